@@ -61,6 +61,16 @@ type Option struct {
 	// Secret masks the value everywhere. NotSecret vouches for a name that only looks like one.
 	Secret, NotSecret bool
 
+	// The next three are for the module runtime's checks, which go beyond Ansible's.
+
+	// Selects marks an option that picks the object or its server, and is the remedy for a blank value,
+	// which a destructive task refuses.
+	Selects string
+	// AnyScalar marks text in which a fraction or a boolean means the same however it was spelled.
+	AnyScalar bool
+	// TakesMasks lets placeholders from a result through. The module must keep or refuse each one.
+	TakesMasks bool
+
 	Deprecated        *Removal
 	DeprecatedAliases map[string]Removal
 }

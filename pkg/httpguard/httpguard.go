@@ -8,8 +8,11 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"sync/atomic"
 	"time"
+
+	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
 // MaxReplyBytes is the largest reply that is read.
@@ -24,6 +27,12 @@ type Transport struct {
 	// Patience is how long the server may take to answer once it has the whole
 	// request, and how long it may stall while taking the request in.
 	Patience time.Duration
+	// PingPath, if set, is a path that the server answers at once, with whatever status. A server stops
+	// halfway when its client hangs up, so a write gets WriteLimit for as long as the server answers there.
+	PingPath   string
+	WriteLimit time.Duration
+	// WriteLimitOption is the option that sets WriteLimit.
+	WriteLimitOption string
 }
 
 // Error is a failure to get a whole reply.
@@ -48,7 +57,8 @@ func Allow(ctx context.Context, extra time.Duration) context.Context {
 type exchange struct {
 	ctx      context.Context //nolint:containedctx // lives as long as the request
 	endpoint string
-	sent     atomic.Bool
+	// answered means that the reply has begun, and so that the server's work is done.
+	sent, answered atomic.Bool
 }
 
 func (e *exchange) fail(err error) error {
@@ -66,12 +76,18 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	extra, _ := request.Context().Value(extraPatience{}).(time.Duration)
 	patience := t.Patience + extra
 	ctx, cancel := context.WithCancelCause(request.Context())
+	call := &exchange{ctx: ctx, endpoint: t.Endpoint}
+	target := url.URL{Scheme: request.URL.Scheme, Host: request.URL.Host, Path: t.PingPath}
+	isWrite := request.Method != http.MethodGet && request.Method != http.MethodHead
 	watchdog := time.AfterFunc(patience, func() {
-		cancel(fmt.Errorf("no answer within %s; check the server, or raise api_timeout", patience))
+		if isWrite && t.PingPath != "" && call.sent.Load() && !call.answered.Load() {
+			cancel(t.outwait(ctx, &target, patience))
+			return
+		}
+		cancel(noAnswer(patience))
 	})
 	finish := func() { watchdog.Stop(); cancel(nil) }
 
-	call := &exchange{ctx: ctx, endpoint: t.Endpoint}
 	request = request.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { call.sent.Store(true) },
 	}))
@@ -81,6 +97,7 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.GetBody = nil
 	}
 	response, err := t.Next.RoundTrip(request)
+	call.answered.Store(true)
 	if err == nil && response.StatusCode/100 == 3 {
 		_ = response.Body.Close()
 		err = fmt.Errorf("the server redirects to %q, which is not followed; name that server in the task if you trust it", response.Header.Get("Location"))
@@ -91,6 +108,41 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response.Body = &reply{body: response.Body, call: call, finish: finish}
 	return response, nil
+}
+
+func noAnswer(patience time.Duration) error {
+	return fmt.Errorf("no answer within %s; check the server, or raise api_timeout", patience)
+}
+
+// outwait returns when there is a reason to give up on a write that has had its first patience, or the write has ended.
+func (t *Transport) outwait(ctx context.Context, target *url.URL, waited time.Duration) error {
+	limit := max(t.WriteLimit, waited)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit-waited, fmt.Errorf(
+		"the server is alive, but has not finished the change after %s; check the object, and raise %s", limit, t.WriteLimitOption))
+	defer cancel()
+	for {
+		err := t.ping(ctx, target)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
+			return noAnswer(t.Patience)
+		}
+		if poll.Sleep(ctx, t.Patience/4) != nil {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (t *Transport) ping(ctx context.Context, target *url.URL) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return err
+	}
+	response, err := t.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
 }
 
 type upload struct {

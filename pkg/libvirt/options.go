@@ -3,6 +3,7 @@ package libvirt
 
 import (
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // Group is the action group of the libvirt modules.
@@ -25,6 +26,7 @@ func (c *Connection) Spec() argspec.Spec {
 				"SSH runs the C(ssh) program of the user who runs the module, with that user's configuration."},
 		{Name: "api_timeout", Into: &c.APITimeout, Default: 20,
 			Doc: "Seconds that the daemon has to answer one request. A long job, such as a copy, may go on for as long as the daemon still responds."},
+		module.RevealOption(),
 	}}
 }
 

@@ -55,7 +55,10 @@ func (c *Connection) Connect(ctx context.Context, run *module.Run, project strin
 			return nil, err
 		}
 	}
-	var next http.RoundTripper = &httpguard.Transport{Next: readdress{at, transport}, Endpoint: at.String(), Patience: poll.Seconds(c.APITimeout)}
+	var next http.RoundTripper = &httpguard.Transport{
+		Next: readdress{at, transport}, Endpoint: at.String(), Patience: poll.Seconds(c.APITimeout),
+		PingPath: "/", WriteLimit: poll.Seconds(c.OperationTimeout), WriteLimitOption: "operation_timeout",
+	}
 	if run.Verbosity >= 4 {
 		next = newRequestLog(run, next)
 	}

@@ -16,8 +16,8 @@ func TestSensitiveValuesStayOutOfTheDiff(t *testing.T) {
 		map[string]string{"environment.A": "1", "user.user-data": "same", "limits.cpu": "1"},
 		map[string]string{"environment.A": "2", "user.user-data": "same", "bgp.peers.x.password": "p"}, "config")
 	assert.Equal(t, []module.Change{
-		module.Changed(nil, module.Hidden, "config", "bgp.peers.x.password"),
-		module.Changed(module.Hidden, module.HiddenChanged, "config", "environment.A"),
+		module.Changed(nil, "p", "config", "bgp.peers.x.password").Hide(),
+		module.Changed("1", "2", "config", "environment.A").Hide(),
 		module.Changed("1", nil, "config", "limits.cpu"),
 	}, changes)
 }

@@ -69,6 +69,7 @@ func (c *Connection) Spec() argspec.Spec {
 		{Name: "api_timeout", Into: &c.APITimeout, Default: 20, Doc: "Seconds that the server has to answer one request."},
 		{Name: "operation_timeout", Into: &c.OperationTimeout, Default: 3600,
 			Doc: "Seconds to wait for a long job of the server's, such as an image download or a copy."},
+		module.RevealOption(),
 	}}
 }
 

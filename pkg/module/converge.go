@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,8 +65,11 @@ func Prepare[S any](run *Run, resource Resource[S], have S) (func(context.Contex
 
 func makePlan[S any](run *Run, resource Resource[S], have S) (Plan, error) {
 	plan, err := resource.Plan(have)
+	if blanks := run.blankSelectors(); plan.Destructive && blanks != nil {
+		return plan, blanks
+	}
 	if err == nil && !run.check {
-		err = errors.Join(plan.Missing...)
+		err = errors.Join(slices.Concat(plan.Missing, plan.Blocked)...)
 	}
 	return plan, err
 }
@@ -77,10 +81,14 @@ func simulate[S any](run *Run, resource Resource[S], plan Plan, have S) Outcome[
 		run.Warn(fmt.Sprintf("%s: %v (the task will fail unless an earlier one creates it)", resource, missing))
 		run.end(Step{}, false, true)
 	}
+	for _, obstacle := range plan.Blocked {
+		run.Warn(fmt.Sprintf("%s: %v (the task will fail unless an earlier one clears the way)", resource, obstacle))
+		run.end(Step{}, false, true)
+	}
 	for _, step := range plan.Steps {
 		run.end(step, true, true)
 	}
-	return Outcome[S]{Before: have, Now: have, Simulated: len(plan.Steps)+len(plan.Missing) > 0}
+	return Outcome[S]{Before: have, Now: have, Simulated: len(plan.Steps)+len(plan.Missing)+len(plan.Blocked) > 0}
 }
 
 func settle[S any](ctx context.Context, run *Run, resource Resource[S]) (outcome Outcome[S], plan Plan, err error) {

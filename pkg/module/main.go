@@ -11,8 +11,6 @@ import (
 	"slices"
 	"syscall"
 	"time"
-
-	"github.com/brisk-virt/brisk.virt/pkg/argspec"
 )
 
 // stopGrace is how long a task has to wind down after a signal, before its result is written anyway.
@@ -69,16 +67,13 @@ func (r *response) execute(ctx context.Context, modules []Module, req request) e
 		return fmt.Errorf("%s has no module named %q; give the binary a module's name, or install the collection", Collection, req.module)
 	}
 	r.withActions = !modules[index].ReadOnly
-	r.run.Secret(urlSecrets(req.args)...)
 
 	task := modules[index].New()
-	err := Guard(func() error {
-		validated, err := argspec.Parse(task.Spec(), Collection+"."+req.module, req.args)
-		r.run.Adopt(validated)
-		r.run.Secret(urlSecrets(validated.Values)...)
-		r.args = validated.Values
+	err := Guard(func() (err error) {
+		r.args, err = r.run.Parse(task.Spec(), Collection+"."+req.module, req.args)
 		return err
 	})
+	r.run.reveal = r.args[revealOption] == true
 	if concealer, ok := task.(Concealer); ok {
 		r.args = concealer.Conceal(r.args)
 	}

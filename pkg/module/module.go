@@ -61,5 +61,14 @@ var ActionsReturn = Return{
 	Doc: "The steps that were completed, in order. In check mode, the steps that would be taken.",
 }
 
+const revealOption = "reveal"
+
+// RevealOption declares the option that every module has. The runtime reads it.
+func RevealOption() argspec.Option {
+	return argspec.Option{Name: revealOption, Type: argspec.Bool, Default: false,
+		Doc: "Shows the secrets that results and diffs otherwise hide, such as passwords and cloud-init data. " +
+			"Consider C(no_log) for such a task. The values of options that are secrets themselves stay masked."}
+}
+
 // Data is a set of result keys. Values are anything that encoding/json takes.
 type Data map[string]any

@@ -145,7 +145,7 @@ func TestSignalGivesAResultEvenIfAStepHangs(t *testing.T) {
 }
 
 func TestMasking(t *testing.T) {
-	masked := newMasker([]string{`a"b c`, "1234", "", "12345"}).mask([]any{
+	masked := newMasker([]string{`a"b c`, "1234", "", "12345"}, nil).mask([]any{
 		`a"b c`, `said "a\"b c"`, "?p=a%22b+c", json.Number("912349"), json.Number("7"), "x12345x", map[string]any{"1234": true},
 	})
 	assert.Equal(t, []any{

@@ -12,6 +12,12 @@ type Plan struct {
 	// Missing lists dependencies that do not exist. They fail the task before its first
 	// write, but only warn in check mode, since an earlier task may create them.
 	Missing []error
+	// Blocked lists what stands in the way, such as an object's users. It fails the task before
+	// its first write, but only warns in check mode, since an earlier task may remove it.
+	Blocked []error
+	// Destructive means that the task deletes or replaces something, even if it finds nothing to do.
+	// It is then refused if an option that selects the object is blank.
+	Destructive bool
 	// Result holds result keys that the plan decides, such as restart_required.
 	Result Data
 	// Predicted overrides the report's keys when the steps were only simulated.
@@ -31,6 +37,8 @@ type Step struct {
 type Change struct {
 	Path          []string
 	Before, After any
+	// Secret keeps the values out of the diff, unless the task sets reveal.
+	Secret bool
 }
 
 // Placeholders for a Change's values.
@@ -47,14 +55,28 @@ func (p *Plan) Add(action string, do func(context.Context) error, changes ...Cha
 	p.Steps = append(p.Steps, Step{Action: action, Changes: changes, Do: do})
 }
 
+// Destroy appends a step that deletes or replaces something. Its changes must list all that is lost.
+func (p *Plan) Destroy(action string, do func(context.Context) error, changes ...Change) {
+	p.Destructive = true
+	p.Add(action, do, changes...)
+}
+
 // Changed builds the Change of the value at path.
 func Changed(before, after any, path ...string) Change {
 	return Change{Path: path, Before: before, After: after}
 }
 
-// Hide replaces the values, and keeps the fact that one is added, altered or removed.
+// Hide marks the change as secret.
 func (c Change) Hide() Change {
+	c.Secret = true
+	return c
+}
+
+// shown replaces secret values, and keeps the fact that one is added, altered or removed.
+func (c Change) shown() Change {
 	switch {
+	case !c.Secret:
+		return c
 	case c.After != nil && c.Before != nil:
 		c.After = HiddenChanged
 	case c.After != nil:

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -46,7 +47,7 @@ func (r *response) assemble(failure error) Data {
 		result["diff"] = r.run.Diff()
 	}
 	if r.args != nil {
-		result["invocation"] = Data{"module_args": r.args}
+		result["invocation"] = Data{"module_args": concealNested(r.args, false)}
 	}
 	if failure != nil {
 		result["failed"], result["msg"] = true, failure.Error()
@@ -78,20 +79,28 @@ func (r *response) masked(result Data) (Data, error) {
 	if err != nil {
 		return nil, err
 	}
-	var secrets []string
-	r.run.locked(func() { secrets = r.run.secrets })
-	masker := newMasker(secrets)
-	if len(masker.secrets) == 0 {
-		return result, nil
-	}
 	var plain map[string]any
 	if err := decode(text, &plain); err != nil {
 		return nil, err
 	}
-	masker.mask(plain)
-	// Ansible parses these, and they hold nothing of the user's.
-	if notices, ok := result["deprecations"]; ok {
-		plain["deprecations"] = notices
+	var secrets, urlPasswords []string
+	r.run.locked(func() { secrets, urlPasswords = r.run.secrets, r.run.urlPasswords })
+	// An error may quote a URL's password alone. Elsewhere the same letters are somebody's data.
+	inMessages, inEchoes, inData := newMasker(slices.Concat(secrets, urlPasswords), nil), newMasker(secrets, urlPasswords), newMasker(secrets, urlPasswords)
+	if r.run.reveal {
+		inData = newMasker(secrets, nil)
+		inData.showsShapes = true
+	}
+	for key, value := range plain {
+		switch key {
+		case "deprecations": // Ansible parses these, and they hold nothing of the user's.
+		case "msg", "warnings":
+			plain[key] = inMessages.mask(value)
+		case "invocation", "logs":
+			plain[key] = inEchoes.mask(value)
+		default:
+			plain[key] = inData.mask(value)
+		}
 	}
 	return plain, nil
 }

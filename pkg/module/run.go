@@ -1,6 +1,7 @@
 package module
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -14,7 +15,7 @@ type Run struct {
 	// Verbosity is the number of -v flags.
 	Verbosity int
 
-	check bool
+	check, reveal bool
 	// parent is set for one object among many, and label then names that object.
 	parent *Run
 	label  string
@@ -26,6 +27,8 @@ type Run struct {
 	changes      []Change
 	data         Data
 	secrets      []string
+	urlPasswords []string
+	blanks       []error
 	warnings     []string
 	deprecations []argspec.Deprecation
 	finishers    []func()
@@ -34,13 +37,25 @@ type Run struct {
 // Part returns a Run for one of a task's many objects. Its warnings, secrets and changes
 // reach the task, the changes under the label; its actions and result keys stay with it.
 func (r *Run) Part(label string) *Run {
-	return &Run{Verbosity: r.Verbosity, check: r.check, parent: r, label: label}
+	return &Run{Verbosity: r.Verbosity, check: r.check, reveal: r.reveal, parent: r, label: label}
 }
 
 func (r *Run) locked(do func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	do()
+}
+
+// Reveals tells whether the task asks for the secrets that results normally hide.
+func (r *Run) Reveals() bool { return r.reveal }
+
+// blankSelectors gives the refusal that a destructive plan gets, or nil.
+func (r *Run) blankSelectors() error {
+	var blanks []error
+	for ; r != nil; r = r.parent {
+		r.locked(func() { blanks = append(blanks, r.blanks...) })
+	}
+	return errors.Join(blanks...)
 }
 
 // Warn adds a warning, once.
@@ -128,7 +143,12 @@ func (r *Run) end(step Step, completed, changed bool) {
 			if step.Action != "" {
 				r.actions = append(r.actions, step.Action)
 			}
-			r.changes = append(r.changes, step.Changes...)
+			for _, change := range step.Changes {
+				if !r.reveal {
+					change = change.shown()
+				}
+				r.changes = append(r.changes, change)
+			}
 		}
 	})
 	if r.parent != nil {

@@ -18,9 +18,15 @@ const (
 type masker struct {
 	secrets  []string
 	replacer *strings.Replacer
+	// showsShapes leaves alone what only looks like a secret.
+	showsShapes bool
 }
 
-func newMasker(secrets []string) masker {
+// marker stands for a mask while asterisks beside it are folded into it. It is not valid UTF-8, so no result holds it.
+const marker = "\xff"
+
+// newMasker masks the secrets wherever they stand, and the passwords inside URLs only.
+func newMasker(secrets, urlPasswords []string) masker {
 	var spellings []string
 	for _, secret := range secrets {
 		if secret == "" {
@@ -37,9 +43,25 @@ func newMasker(secrets []string) masker {
 	spellings = slices.Compact(spellings)
 	pairs := make([]string, 0, 2*len(spellings))
 	for _, spelling := range spellings {
-		pairs = append(pairs, spelling, maskedPart)
+		pairs = append(pairs, spelling, marker)
+	}
+	for _, password := range urlPasswords {
+		pairs = append(pairs, ":"+password+"@", ":"+marker+"@")
 	}
 	return masker{secrets: spellings, replacer: strings.NewReplacer(pairs...)}
+}
+
+// maskText makes each mask exactly eight asterisks long, which is how IsMasked knows it again.
+func (m masker) maskText(text string) string {
+	parts := strings.Split(m.replacer.Replace(text), marker)
+	text = parts[0]
+	for _, part := range parts[1:] {
+		text = strings.TrimRight(text, "*") + maskedPart + strings.TrimLeft(part, "*")
+	}
+	if m.showsShapes {
+		return text
+	}
+	return Redact(text)
 }
 
 // mask alters a decoded JSON value in place. Keys, booleans and nulls stay.
@@ -49,7 +71,7 @@ func (m masker) mask(value any) any {
 		if slices.Contains(m.secrets, v) {
 			return maskedValue
 		}
-		return m.replacer.Replace(v)
+		return m.maskText(v)
 	case json.Number:
 		if m.replacer.Replace(string(v)) != string(v) {
 			return maskedValue
@@ -66,6 +88,13 @@ func (m masker) mask(value any) any {
 	return value
 }
 
+func (r *Run) noteURLPasswords(args map[string]any) {
+	for r.parent != nil {
+		r = r.parent
+	}
+	r.locked(func() { r.urlPasswords = append(r.urlPasswords, urlSecrets(args)...) })
+}
+
 // urlSecrets finds the passwords of the URLs among the arguments, which no option declares as secret.
 func urlSecrets(value any) (secrets []string) {
 	switch v := value.(type) {
@@ -73,9 +102,9 @@ func urlSecrets(value any) (secrets []string) {
 		// No url.Parse: a URL that it rejects still shows up in the error.
 		scheme, rest, isURL := strings.Cut(v, "://")
 		if at := strings.LastIndex(rest, "@"); isURL && at > 0 && !strings.ContainsAny(scheme, " \n") {
-			if user, password, ok := strings.Cut(rest[:at], ":"); ok && !strings.Contains(user, "/") && !isPortAndPath(password) {
+			if user, password, ok := strings.Cut(rest[:at], ":"); ok && password != "" && !strings.Contains(user, "/") && !isPortAndPath(password) {
 				plain, _ := url.PathUnescape(password)
-				return []string{password, plain}
+				return []string{password, cmp.Or(plain, password)}
 			}
 		}
 	case []any:

@@ -42,6 +42,7 @@ func (c *Connection) Connect(ctx context.Context, run *module.Run, timeout int) 
 	client := &Client{run: run, address: address, user: strings.TrimSpace(c.user), patience: poll.Seconds(c.apiTimeout), Limits: limits(timeout)}
 	client.http = &http.Client{Transport: &httpguard.Transport{
 		Endpoint: "https://" + address, Patience: client.patience,
+		PingPath: "/api2/json/access/domains", WriteLimit: client.Limits.Copy, WriteLimitOption: "timeout",
 		// A write on a connection that the server is about to close would have an unknown outcome.
 		Next: &http.Transport{TLSClientConfig: trust, Proxy: http.ProxyFromEnvironment, IdleConnTimeout: 3 * time.Second, MaxIdleConnsPerHost: parallelReads},
 	}}

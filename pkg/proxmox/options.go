@@ -1,7 +1,10 @@
 // Package proxmox connects to a Proxmox VE cluster, finds its guests and awaits its tasks.
 package proxmox
 
-import "github.com/brisk-virt/brisk.virt/pkg/argspec"
+import (
+	"github.com/brisk-virt/brisk.virt/pkg/argspec"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+)
 
 // Group is the action group of the Proxmox modules.
 const Group = "proxmox"
@@ -37,6 +40,7 @@ func (c *Connection) Spec() argspec.Spec {
 			{Name: "ca_path", Into: &c.caPath, Type: argspec.Path, Env: []string{"PROXMOX_CA_PATH"},
 				Doc: "PEM file with the authority that signed the server's certificate, such as a copy of the cluster's C(/etc/pve/pve-root-ca.pem)."},
 			{Name: "api_timeout", Into: &c.apiTimeout, Default: 20, Env: []string{"PROXMOX_API_TIMEOUT"}, Doc: "Seconds that the server has to answer one request."},
+			module.RevealOption(),
 		},
 		RequiredTogether: [][]string{{"api_token_id", "api_token_secret"}},
 		RequiredOneOf:    [][]string{{"api_password", "api_token_id"}},

@@ -111,6 +111,12 @@ options:
       - Seconds to wait for a long job of the server's, such as an image download or a copy.
     type: int
     default: 3600
+  reveal:
+    description:
+      - Shows the secrets that results and diffs otherwise hide, such as passwords and cloud-init data. Consider
+        C(no_log) for such a task. The values of options that are secrets themselves stay masked.
+    type: bool
+    default: false
 notes:
   - Sensitive configuration values, such as passwords, C(environment.*) keys and cloud-init user data, are hidden.
   - A project that does not exist gives a warning and empty lists.

@@ -115,6 +115,12 @@ options:
       - Seconds to wait for a long job of the server's, such as an image download or a copy.
     type: int
     default: 3600
+  reveal:
+    description:
+      - Shows the secrets that results and diffs otherwise hide, such as passwords and cloud-init data. Consider
+        C(no_log) for such a task. The values of options that are secrets themselves stay masked.
+    type: bool
+    default: false
 notes:
   - M(brisk.virt.incus_snapshot) is the same module, but looks for Incus first.
 """

@@ -370,6 +370,12 @@ options:
       - When not given, it is read from the environment variable C(PROXMOX_API_TIMEOUT).
     type: int
     default: 20
+  reveal:
+    description:
+      - Shows the secrets that results and diffs otherwise hide, such as passwords and cloud-init data. Consider
+        C(no_log) for such a task. The values of options that are secrets themselves stay masked.
+    type: bool
+    default: false
 notes:
   - Verified against a simulator and the API schema of Proxmox VE 9.1, not against a live cluster.
   - This module takes the options of C(community.proxmox.proxmox_disk) and can replace it.

@@ -129,6 +129,12 @@ options:
         daemon still responds.
     type: int
     default: 20
+  reveal:
+    description:
+      - Shows the secrets that results and diffs otherwise hide, such as passwords and cloud-init data. Consider
+        C(no_log) for such a task. The values of options that are secrets themselves stay masked.
+    type: bool
+    default: false
 notes:
   - No disk is deleted, except by the flag V(delete_volumes).
   - If libvirt drops or rewrites a part of the XML in a way that the module does not know, as with a misspelt element, a

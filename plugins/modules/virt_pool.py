@@ -99,6 +99,12 @@ options:
         daemon still responds.
     type: int
     default: 20
+  reveal:
+    description:
+      - Shows the secrets that results and diffs otherwise hide, such as passwords and cloud-init data. Consider
+        C(no_log) for such a task. The values of options that are secrets themselves stay masked.
+    type: bool
+    default: false
 notes:
   - Only a pool that the task defines is built unasked. A device is formatted only if it holds nothing that libvirt
     recognises, or with O(mode=overwrite).

@@ -112,6 +112,12 @@ options:
         daemon still responds.
     type: int
     default: 20
+  reveal:
+    description:
+      - Shows the secrets that results and diffs otherwise hide, such as passwords and cloud-init data. Consider
+        C(no_log) for such a task. The values of options that are secrets themselves stay masked.
+    type: bool
+    default: false
 notes:
   - While a volume is being filled, a small one named C(NAME.brisk-unfinished) stands beside it. If a run is
     interrupted, the next one sees that and starts again.

@@ -1,0 +1,113 @@
+package module
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/brisk-virt/brisk.virt/pkg/argspec"
+	"github.com/brisk-virt/brisk.virt/pkg/pyvalue"
+)
+
+// Parse is argspec.Parse with the checks that keep a value from changing its meaning on the way.
+// It takes over the secrets and notices, and remembers blank selectors for a destructive plan.
+func (r *Run) Parse(spec argspec.Spec, name string, args map[string]any) (map[string]any, error) {
+	r.noteURLPasswords(args)
+	validated, err := argspec.Parse(spec, name, args)
+	r.Adopt(validated)
+	r.noteURLPasswords(validated.Values)
+	if err != nil {
+		return validated.Values, err
+	}
+	return validated.Values, r.checkIntent(spec, args, validated.Values, "")
+}
+
+// checkIntent needs the arguments as given too, since conversion hides that YAML retyped a value.
+func (r *Run) checkIntent(spec argspec.Spec, given, values map[string]any, prefix string) error {
+	var refusals []error
+	for _, declared := range spec.Options {
+		option := declared.Resolved()
+		name, value := prefix+option.Name, values[option.Name]
+		raw, isGiven := lookUp(option, given)
+		if option.Selects != "" && isBlank(raw, isGiven, value) {
+			r.locked(func() {
+				r.blanks = append(r.blanks, fmt.Errorf("%s is blank, as from an empty variable, and this task deletes or replaces something; %s", name, option.Selects))
+			})
+		}
+		if option.Sub != nil {
+			for i, item := range asList(value) {
+				inner, _ := item.(map[string]any)
+				var innerGiven map[string]any
+				if items := asList(raw); i < len(items) {
+					innerGiven, _ = items[i].(map[string]any)
+				}
+				refusals = append(refusals, r.checkIntent(*option.Sub, innerGiven, inner, name+"."))
+			}
+			continue
+		}
+		if isFreeText(option) {
+			for _, item := range asList(raw) {
+				refusals = append(refusals, refuseRetyped(name, item, option.Secret))
+			}
+		}
+		// No result hides a whole option that is not secret, so there the word is the user's own.
+		if !option.TakesMasks && (value != Hidden || option.Secret) {
+			refusals = append(refusals, refuseMasks(name, value))
+		}
+	}
+	return errors.Join(refusals...)
+}
+
+// lookUp lets an alias win over the name, as validation does.
+func lookUp(option argspec.Option, args map[string]any) (value any, given bool) {
+	value, given = args[option.Name]
+	for _, alias := range option.Aliases {
+		if aliased, ok := args[alias]; ok {
+			value, given = aliased, true
+		}
+	}
+	return value, given
+}
+
+// isBlank also counts null, which is what a variable with nothing after its colon gives.
+func isBlank(raw any, given bool, value any) bool {
+	text, isText := value.(string)
+	return given && raw == nil || isText && strings.TrimSpace(text) == ""
+}
+
+func asList(value any) []any {
+	if items, ok := value.([]any); ok || value == nil {
+		return items
+	}
+	return []any{value}
+}
+
+func isFreeText(option argspec.Option) bool {
+	kind := option.Type
+	if kind == argspec.List {
+		kind = option.Elements
+	}
+	return (kind == argspec.Str || kind == argspec.Path) && option.Choices == nil && !option.AnyScalar
+}
+
+// IsFraction tells whether YAML read a value as a number with a point, and so dropped its spelling.
+func IsFraction(value any) bool {
+	number, ok := value.(json.Number)
+	return ok && strings.ContainsAny(string(number), ".eE")
+}
+
+func refuseRetyped(name string, value any, secret bool) error {
+	_, isBool := value.(bool)
+	shown := " " + pyvalue.Str(value)
+	if secret {
+		shown = ""
+	}
+	switch {
+	case isBool:
+		return fmt.Errorf("%s takes text, but YAML read it as the boolean%s, as it does with yes, no, on and off; quote it", name, shown)
+	case IsFraction(value):
+		return fmt.Errorf("%s takes text, but YAML read it as the number%s, and it reads 1.10 as 1.1; quote it", name, shown)
+	}
+	return nil
+}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/brisk-virt/brisk.virt/tests/harness"
 )
 
@@ -17,12 +19,15 @@ type History struct {
 	Next func(*rand.Rand) (task harness.Task, holds func())
 	// Disturb edits the objects behind the module's back.
 	Disturb func(*rand.Rand)
+	// Planted gives the bytes that must have survived the task that has just run.
+	Planted func() Planted
 	// Share is how many histories of this back end divide BRISK_SOAK's tasks among them.
 	Share int
 }
 
 // Play proves of each task that check mode predicts it, that the server then matches the wish,
-// and that a repeat is unchanged. BRISK_SEED picks another sequence, and BRISK_SOAK a long one.
+// that a repeat is unchanged, and that the planted bytes are intact.
+// BRISK_SEED picks another sequence, and BRISK_SOAK a long one.
 func (h History) Play(t *testing.T) {
 	tasks := 30
 	if testing.Short() {
@@ -46,8 +51,11 @@ func (h History) Play(t *testing.T) {
 		}
 		task, holds := h.Next(random)
 		last = fmt.Sprintf("task %d: %s %s", i, task.Module, harness.Result(task.Args))
-		harness.Settles(t, task, h.State)
+		result := harness.Settles(t, task, h.State)
 		holds()
+		planted := h.Planted()
+		require.NotEmpty(t, planted, "the history plants no bytes")
+		planted.Intact(t, result)
 	}
 }
 

@@ -37,8 +37,9 @@ func interrupt(t *testing.T, scenario Scenario, reference rehearsal) {
 							struck++
 						}
 					}
-					c.Task.OK(t)
+					result := c.Task.OK(t)
 					c.idle()
+					c.Planted.Intact(t, result)
 					require.Equal(t, reference.state, c.State(), "the re-run ends elsewhere than an undisturbed run")
 					require.False(t, c.Task.OK(t).Changed(), "the re-run did not finish the job")
 				})
@@ -51,7 +52,8 @@ func interrupt(t *testing.T, scenario Scenario, reference rehearsal) {
 func interruptOnce(t *testing.T, c Case, fault Fault, at int) (touched, struck bool) {
 	before := c.State()
 	proxy := NewProxy(t, c.Server, func(call int) Fault {
-		if call == at {
+		// A server that still answers other calls is slow, not stalled, and its write is awaited.
+		if call == at || fault == Stall && call > at {
 			return fault
 		}
 		return Pass
@@ -73,6 +75,7 @@ func interruptOnce(t *testing.T, c Case, fault Fault, at int) (touched, struck b
 	}
 	result := process.Result(t)
 	c.idle()
+	c.Planted.Intact(t, result)
 	touched = !reflect.DeepEqual(before, c.State())
 	if touched {
 		require.True(t, result.Changed(), "the server changed, but the result denies it: %s", result)

@@ -8,7 +8,7 @@ import (
 // Libvirt describes a libvirt daemon to the kit.
 func Libvirt(daemon *lab.Libvirtd) Server {
 	return Server{
-		Protocol: LibvirtRPC, Address: daemon.Socket,
+		Protocol: LibvirtRPC, Address: daemon.Socket, Crash: daemon.Crash,
 		Via: func(proxy *Proxy) harness.Args { return harness.Args{"uri": lab.SocketURI(proxy.Address)} },
 		WithPassword: func(proxy *Proxy, password string) harness.Args {
 			return harness.Args{"uri": "qemu+unix://admin:" + password + "@/system?socket=" + proxy.Address}

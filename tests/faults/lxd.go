@@ -8,7 +8,7 @@ import (
 // LXD describes an LXD or Incus server to the kit.
 func LXD(server *lab.Server) Server {
 	return Server{
-		Protocol: HTTPOverSocket, Address: server.Socket,
+		Protocol: HTTPOverSocket, Address: server.Socket, Crash: server.Crash,
 		Via: func(proxy *Proxy) harness.Args { return harness.Args{"url": "unix:" + proxy.Address} },
 		WithPassword: func(_ *Proxy, password string) harness.Args {
 			return harness.Args{"url": "https://admin:" + password + "@127.0.0.1:0"}

@@ -29,6 +29,8 @@ const (
 	Truncate  Fault = "truncated"
 	Flood     Fault = "oversized"
 	Redirect  Fault = "redirected"
+	// inFlight strikes as soon as the call is on its way, and withholds the answer.
+	inFlight Fault = "in flight"
 )
 
 // Proxy stands between a module and its server.
@@ -45,11 +47,13 @@ type Proxy struct {
 	strike   func()
 	stop     func()
 
-	mu         sync.Mutex
-	calls      []string
-	last       string
-	wrote      bool
-	redirected bool
+	mu    sync.Mutex
+	calls []string
+	last  string
+	wrote bool
+	// writes counts the calls that change something, and held is the one among them that holdWrite picked, from 1.
+	writes, held int
+	redirected   bool
 }
 
 // NewProxy starts a proxy. Decide, unless nil, picks the fault of each call by its number
@@ -96,6 +100,19 @@ func (p *Proxy) Calls() []string {
 	return slices.Clone(p.calls)
 }
 
+func (p *Proxy) countWrites() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.writes
+}
+
+// holdWrite has Struck closed while the server works on a write, which is counted from 0.
+func (p *Proxy) holdWrite(write int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.held = write + 1
+}
+
 func (p *Proxy) flag(flag *bool) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -108,9 +125,14 @@ func (p *Proxy) admit(name, content string, write bool) Fault {
 	defer p.mu.Unlock()
 	if p.last != name+content {
 		p.calls, p.last = append(p.calls, name), name+content
+		if write {
+			p.writes++
+		}
 	}
 	fault := Pass
-	if p.decide != nil {
+	if write && p.writes == p.held {
+		fault = inFlight
+	} else if p.decide != nil {
 		fault = p.decide(len(p.calls) - 1)
 	}
 	p.wrote = p.wrote || write && (fault == Pass || fault == LoseReply || fault == HoldReply)

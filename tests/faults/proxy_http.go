@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"net/http/httputil"
 	"os"
 	"path/filepath"
@@ -70,6 +71,11 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request, upstream *httputi
 			relay(w, r, upstream)
 		}
 		return
+	case inFlight:
+		sent := httptrace.WithClientTrace(context.WithoutCancel(r.Context()), &httptrace.ClientTrace{
+			WroteRequest: func(httptrace.WroteRequestInfo) { p.strike() },
+		})
+		upstream.ServeHTTP(httptest.NewRecorder(), r.WithContext(sent))
 	case LoseReply, HoldReply:
 		if r.Header.Get("Upgrade") == "" {
 			upstream.ServeHTTP(httptest.NewRecorder(), r)
@@ -77,7 +83,7 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request, upstream *httputi
 	}
 	p.strike()
 	switch fault {
-	case Stall, HoldReply:
+	case Stall, HoldReply, inFlight:
 		<-p.closed
 	case ErrorPage:
 		w.Header().Set("Content-Type", "text/html")

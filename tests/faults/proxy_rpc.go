@@ -25,6 +25,20 @@ type packet []byte
 
 func (p packet) word(at int) uint32 { return binary.BigEndian.Uint32(p[at:]) }
 
+// rpcWrites are the procedures with which the modules change something, by their numbers in libvirt's protocol.
+var rpcWrites = map[uint32]string{
+	9: "DomainCreate", 11: "DomainDefineXML", 12: "DomainDestroy", 28: "DomainResume",
+	29: "DomainSetAutostart", 33: "DomainShutdown", 34: "DomainSuspend", 39: "NetworkCreate",
+	40: "NetworkCreateXML", 41: "NetworkDefineXML", 42: "NetworkDestroy", 48: "NetworkSetAutostart",
+	49: "NetworkUndefine", 77: "StoragePoolDefineXML", 78: "StoragePoolCreate", 79: "StoragePoolBuild",
+	80: "StoragePoolDestroy", 81: "StoragePoolDelete", 82: "StoragePoolUndefine", 90: "StoragePoolSetAutostart",
+	93: "StorageVolCreateXML", 94: "StorageVolDelete", 125: "StorageVolCreateXMLFrom", 165: "StorageVolWipe",
+	174: "DomainUpdateDeviceFlags", 208: "StorageVolUpload", 231: "DomainUndefineFlags", 251: "DomainBlockResize",
+	260: "StorageVolResize", 267: "DomainPmWakeup", 291: "NetworkUpdate",
+}
+
+func isWrite(request packet) bool { return rpcWrites[request.word(rpcProcedureAt)] != "" }
+
 func readPacket(from io.Reader) (packet, error) {
 	head := make(packet, 4)
 	if _, err := io.ReadFull(from, head); err != nil {
@@ -74,8 +88,13 @@ func (p *Proxy) relayRPC(client net.Conn) {
 		} else if request.word(rpcTypeAt) != rpcCall {
 			name += " end of stream"
 		}
-		switch fault := p.admit(name, content, false); {
+		switch fault := p.admit(name, content, isWrite(request)); {
 		case fault == Pass:
+		case fault == inFlight:
+			link.spoiled.Store(request.word(rpcSerialAt), HoldReply)
+			_, _ = daemon.Write(request)
+			p.spoil(client, HoldReply, request)
+			return
 		case (fault == LoseReply || fault == HoldReply) && !data:
 			link.spoiled.Store(request.word(rpcSerialAt), fault)
 		case fault == LoseReply || fault == HoldReply:

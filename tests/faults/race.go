@@ -41,6 +41,7 @@ func race(t *testing.T, scenario Scenario, reference rehearsal) {
 		assert.Equal(t, 1, together(t, tasks), "exactly one of equal tasks has work to do")
 		c.idle()
 		require.Equal(t, reference.state, c.State())
+		c.Planted.Intact(t)
 		if c.Edit == nil {
 			return
 		}
@@ -63,6 +64,7 @@ func race(t *testing.T, scenario Scenario, reference rehearsal) {
 		for _, c := range cases {
 			c.idle()
 			assert.Equal(t, reference.state, c.State())
+			c.Planted.Intact(t)
 		}
 	})
 }

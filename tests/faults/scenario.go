@@ -1,5 +1,5 @@
-// Package faults puts every module through interruptions, races, dead servers, secrets and
-// awkward text. A test package describes its modules' main operations as Scenarios, and
+// Package faults puts every module through interruptions, crashes, other tools' changes, races, dead
+// servers, secrets and awkward text. A test package describes its modules' main operations as Scenarios, and
 // passes them to Run.
 package faults
 
@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,6 +18,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/modules"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/tests/harness"
+	"github.com/brisk-virt/brisk.virt/tests/lab"
 )
 
 // Scenario is one main operation of a module.
@@ -25,6 +28,10 @@ type Scenario struct {
 	Quick bool
 	// Race runs the scenario 16 times at once, on one object and on 16.
 	Race bool
+	// Crash kills the daemon at each write. Every module that writes needs one such scenario.
+	Crash bool
+	// RefusalAfterCrash, if set, is a pattern for the failure that a re-run may give in place of finishing the job.
+	RefusalAfterCrash string
 	// Setup makes fresh objects. It is called many times, also concurrently.
 	Setup func(t *testing.T) Case
 }
@@ -37,6 +44,10 @@ type Case struct {
 	// State shows all that the task could make, alter or lose, orphans included. It leaves out
 	// what differs between two Setups, such as names, so that all finished runs give equal states.
 	State harness.State
+	// Planted must survive every task. Each case needs some.
+	Planted Planted
+	// Meddlings are tried one at a time. Every module needs some, in one of its scenarios.
+	Meddlings []Meddling
 	// Idle, if set, waits for the server's background jobs on these objects.
 	Idle func()
 	// Edit, if set, returns a task that stores text under the n-th of many independent keys
@@ -61,6 +72,8 @@ type Server struct {
 	Address string
 	// Persists means that its modules repeat a failed poll until api_timeout is over.
 	Persists bool
+	// Crash kills the daemon and starts it again.
+	Crash func(lab.T)
 	// Via returns the options that send a task to the proxy instead.
 	Via func(*Proxy) harness.Args
 	// WithPassword, if set, returns options that name the proxy by a URL with a password in it.
@@ -100,10 +113,20 @@ func find(t *testing.T, name string) module.Module {
 func Run(t *testing.T, scenarios []Scenario) {
 	dir, err := os.Getwd()
 	require.NoError(t, err)
+	var meddled sync.Map
+	var rehearsed atomic.Int64
 	for _, m := range modules.All() {
-		if suiteOf(m) == filepath.Base(dir) {
-			assert.True(t, slices.ContainsFunc(scenarios, func(s Scenario) bool { return s.Module == m.Name }), "%s has no fault scenario", m.Name)
+		if suiteOf(m) != filepath.Base(dir) {
+			continue
 		}
+		assert.True(t, slices.ContainsFunc(scenarios, func(s Scenario) bool { return s.Module == m.Name && (s.Crash || m.ReadOnly) }),
+			"%s needs a fault scenario, and one with a crash if it writes", m.Name)
+		t.Cleanup(func() {
+			// With -run, or in the quick tier, some scenarios are not seen.
+			if _, found := meddled.Load(m.Name); !found && int(rehearsed.Load()) == len(scenarios) {
+				t.Errorf("no scenario of %s has meddlings", m.Name)
+			}
+		})
 	}
 	seen := map[string]bool{}
 	for _, scenario := range scenarios {
@@ -116,6 +139,13 @@ func Run(t *testing.T, scenarios []Scenario) {
 			t.Parallel()
 			reference := rehearse(t, scenario)
 			t.Run("interrupted", func(t *testing.T) { interrupt(t, scenario, reference) })
+			if rehearsed.Add(1); len(reference.meddlings) > 0 {
+				meddled.Store(scenario.Module, true)
+				t.Run("meddled", func(t *testing.T) { meddle(t, scenario, reference) })
+			}
+			if scenario.Crash && !testing.Short() {
+				t.Run("crashed", func(t *testing.T) { crash(t, scenario, reference) })
+			}
 			if scenario.Race && !testing.Short() {
 				t.Run("raced", func(t *testing.T) { race(t, scenario, reference) })
 			}
@@ -129,9 +159,10 @@ func Run(t *testing.T, scenarios []Scenario) {
 
 // rehearsal is what an undisturbed run does.
 type rehearsal struct {
-	calls    []string
-	state    any
-	readOnly bool
+	calls, meddlings []string
+	writes           int
+	state            any
+	readOnly         bool
 }
 
 func rehearse(t *testing.T, scenario Scenario) rehearsal {
@@ -139,9 +170,15 @@ func rehearse(t *testing.T, scenario Scenario) rehearsal {
 	require.Equal(t, scenario.Module, c.Task.Module)
 	proxy := NewProxy(t, c.Server, nil)
 	readOnly := find(t, scenario.Module).ReadOnly
-	require.Equal(t, !readOnly, proxy.Route(c.Task).OK(t).Changed(), "the scenario must change something, unless the module only reads")
+	result := proxy.Route(c.Task).OK(t)
+	require.Equal(t, !readOnly, result.Changed(), "the scenario must change something, unless the module only reads")
 	c.idle()
-	reference := rehearsal{calls: proxy.Calls(), state: c.State(), readOnly: readOnly}
+	require.NotEmpty(t, c.Planted, "the case plants no bytes")
+	c.Planted.Intact(t, result)
+	reference := rehearsal{calls: proxy.Calls(), writes: proxy.countWrites(), state: c.State(), readOnly: readOnly}
+	for _, meddling := range c.Meddlings {
+		reference.meddlings = append(reference.meddlings, meddling.Name)
+	}
 	require.NotEmpty(t, reference.calls, "the task went round the proxy")
 	if c.Edit != nil {
 		keepsText(t, c)

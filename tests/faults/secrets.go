@@ -53,6 +53,7 @@ func secrets(t *testing.T, scenario Scenario) {
 			assert.NotContains(t, task.Start(t).Result(t).String(), marker)
 		}
 	}
+	c.Planted.Intact(t, c.Task.Start(t).Result(t))
 	require.NoError(t, filepath.WalkDir(home, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			text, _ := os.ReadFile(path)

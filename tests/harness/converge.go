@@ -80,3 +80,11 @@ func Lacks(t lab.T, task Task, state State, phrases ...string) {
 		require.Contains(t, predicted.Warnings(), phrase)
 	}
 }
+
+// Blocked proves the rule for an object in use, which is that of Lacks, and that check mode wrote nothing.
+func Blocked(t lab.T, task Task, state State, phrases ...string) {
+	t.Helper()
+	before := state()
+	Lacks(t, task, state, phrases...)
+	require.Equal(t, before, state(), "check mode wrote something")
+}

@@ -131,12 +131,12 @@ func (p *Process) Result(t lab.T) Result {
 	return result
 }
 
-// Run returns the task's result, failed or not. With BRISK_THROUGH_ANSIBLE=1, a real run goes
+// Run returns the task's result, failed or not. With BRISK_THROUGH_ANSIBLE=1, the task goes
 // through ansible-playbook and the installed tarball.
 func (task Task) Run(t lab.T) Result {
 	t.Helper()
-	if os.Getenv("BRISK_THROUGH_ANSIBLE") != "" && !task.Check && task.User == nil && task.Verbosity == 0 {
-		return ThroughAnsible(t, task.Module, task.Args, false, task.Env)
+	if os.Getenv("BRISK_THROUGH_ANSIBLE") != "" && task.User == nil && task.Verbosity == 0 {
+		return ThroughAnsible(t, task.Module, task.Args, task.Check, task.Env)
 	}
 	return task.Start(t).Result(t)
 }

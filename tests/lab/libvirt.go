@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 )
 
 // LibvirtOptions vary a new Libvirtd.
@@ -44,20 +43,10 @@ namespaces = []
 cgroup_controllers = []
 `
 
-var sharedLibvirt struct {
-	sync.Mutex
-	daemon *Libvirtd
-}
-
-// Libvirt returns the daemon that all tests of this process share.
+// Libvirt returns the daemon that all tests of this process share; see OwnServers.
 func Libvirt(t T) *Libvirtd {
 	t.Helper()
-	sharedLibvirt.Lock()
-	defer sharedLibvirt.Unlock()
-	if sharedLibvirt.daemon == nil {
-		sharedLibvirt.daemon = NewLibvirt(Shared(t), LibvirtOptions{})
-	}
-	return sharedLibvirt.daemon
+	return pooled(t, "libvirt", func(t T) *Libvirtd { return NewLibvirt(t, LibvirtOptions{}) })
 }
 
 // NewLibvirt starts a daemon that lasts as long as t.
@@ -114,6 +103,13 @@ func (l *Libvirtd) start(t T) {
 func (l *Libvirtd) Restart(t T) {
 	t.Helper()
 	l.daemon.Stop(t)
+	l.start(t)
+}
+
+// Crash kills the daemon with any qemu-img that it runs, and starts it again. Its networks and guests keep running.
+func (l *Libvirtd) Crash(t T) {
+	t.Helper()
+	l.daemon.Kill(t, "qemu-img")
 	l.start(t)
 }
 

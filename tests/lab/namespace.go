@@ -182,11 +182,26 @@ func (p *Process) Await(t T, ready func() error) {
 // Stop sends SIGTERM to a daemon that has been ready, and waits for it to end.
 func (p *Process) Stop(t T) {
 	t.Helper()
-	p.namespace.Run(t, "/bin/sh", "-ec", `read -r pid <"$0"; kill "$pid"`, p.pidPath)
+	p.end(t, `kill "$pid"`)
+}
+
+// Kill ends a daemon at once, and the named programs among the namespace's processes, as a power cut would.
+func (p *Process) Kill(t T, helpers ...string) {
+	t.Helper()
+	p.end(t, `kill -KILL "$pid"
+		for process in /proc/[0-9]*; do
+			read -r name <"$process/comm" || continue
+			for helper; do [ "$name" != "$helper" ] || kill -KILL "${process#/proc/}" || true; done
+		done`, helpers...)
+}
+
+func (p *Process) end(t T, script string, args ...string) {
+	t.Helper()
+	p.namespace.Run(t, append([]string{"/bin/sh", "-ec", `read -r pid <"$0"; ` + script, p.pidPath}, args...)...)
 	select {
 	case <-p.exited:
 	case <-time.After(patience):
-		t.Fatalf("lab: %s still runs %v after SIGTERM\n%s", p.name, patience, p.log())
+		t.Fatalf("lab: %s still runs %v after its signal\n%s", p.name, patience, p.log())
 	}
 }
 

@@ -38,31 +38,16 @@ type Server struct {
 	hasCloudInit bool
 }
 
-var shared struct {
-	sync.Mutex
-	lxd, incus *Server
-}
-
-// LXD returns the LXD server that all tests of this process share.
+// LXD returns the LXD server that all tests of this process share; see OwnServers.
 func LXD(t T) *Server {
 	t.Helper()
-	return sharedServer(t, KindLXD, &shared.lxd)
+	return pooled(t, KindLXD, func(t T) *Server { return NewServer(t, KindLXD, Options{}) })
 }
 
-// Incus returns the Incus server that all tests of this process share.
+// Incus returns the Incus server that all tests of this process share; see OwnServers.
 func Incus(t T) *Server {
 	t.Helper()
-	return sharedServer(t, KindIncus, &shared.incus)
-}
-
-func sharedServer(t T, kind string, server **Server) *Server {
-	t.Helper()
-	shared.Lock()
-	defer shared.Unlock()
-	if *server == nil {
-		*server = NewServer(Shared(t), kind, Options{})
-	}
-	return *server
+	return pooled(t, KindIncus, func(t T) *Server { return NewServer(t, KindIncus, Options{}) })
 }
 
 // NewServer starts a server that lasts as long as t.
@@ -169,6 +154,13 @@ func (s *Server) CLI(t T, args ...string) string {
 func (s *Server) Restart(t T) {
 	t.Helper()
 	s.daemon.Stop(t)
+	s.start(t)
+}
+
+// Crash kills the daemon with the helpers that it runs, such as rsync, and starts it again. Its instances keep running.
+func (s *Server) Crash(t T) {
+	t.Helper()
+	s.daemon.Kill(t, "rsync", "tar", "unsquashfs")
 	s.start(t)
 }
 

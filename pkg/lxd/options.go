@@ -50,12 +50,15 @@ type Connection struct {
 // Spec declares the connection options.
 func (c *Connection) Spec() argspec.Spec {
 	return argspec.Spec{Options: []argspec.Option{
-		{Name: "url", Into: &c.URL, Default: c.Flavour.defaultURL(), Doc: "The server, as C(unix:PATH) or C(https://HOST:PORT).\n\n" +
-			"Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for LXD; " +
-			"E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module's own kind comes first."},
+		{Name: "url", Into: &c.URL, Default: c.Flavour.defaultURL(),
+			Selects: "name the server, or leave url out for the default socket",
+			Doc: "The server, as C(unix:PATH) or C(https://HOST:PORT).\n\n" +
+				"Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for LXD; " +
+				"E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module's own kind comes first."},
 		{Name: "snap_url", Into: &c.SnapURL, Default: snapURL, Doc: "Where to look for the socket of an LXD snap."},
-		{Name: "remote", Into: &c.Remote, Doc: "A remote of the C(lxc) or C(incus) client, in place of O(url). " +
-			"Its address, project and certificates are read from the configuration of the user who runs the module."},
+		{Name: "remote", Into: &c.Remote, Selects: "name the remote, write local for this host's server, or leave remote out",
+			Doc: "A remote of the C(lxc) or C(incus) client, in place of O(url). " +
+				"Its address, project and certificates are read from the configuration of the user who runs the module."},
 		{Name: "client_cert", Into: &c.ClientCert, Type: argspec.Path, Aliases: []string{"cert_file"},
 			Doc: "File with the certificate to present over HTTPS. By default, the C(client.crt) of the C(lxc) or C(incus) client."},
 		{Name: "client_key", Into: &c.ClientKey, Type: argspec.Path, Aliases: []string{"key_file"}, NotSecret: true,
@@ -75,7 +78,8 @@ func (c *Connection) Spec() argspec.Spec {
 
 // ProjectOption declares the option that scopes a task.
 func ProjectOption(into *string) argspec.Option {
-	return argspec.Option{Name: "project", Into: into, Doc: "The project to work in. By default the remote's, or else C(default)."}
+	return argspec.Option{Name: "project", Into: into, Selects: "name the project, or write default",
+		Doc: "The project to work in. By default the remote's, or else C(default)."}
 }
 
 // LogsReturn documents the key that Connect adds.

@@ -17,8 +17,7 @@ type Disk struct {
 	Guest golibvirt.Domain
 	// Target is the guest's name for the device, such as vda.
 	Target string
-	// A disk is given by Path, or by Pool and Volume.
-	Path, Pool, Volume string
+	Source
 	// Live means that the guest is running with it now.
 	Live bool
 	// Private means a hard disk that the guest writes to and does not share: no CD, kernel or backing image.
@@ -29,7 +28,9 @@ type Disk struct {
 type Usage struct {
 	Disks   []Disk
 	Volumes []*Volume
-	local   bool
+	// Unread lists the images whose backing chains could not be followed. A plan that destroys something must warn of them.
+	Unread []Unread
+	local  bool
 }
 
 // Survey reads the Usage. It costs a call for each guest and volume, so it is for tasks that are about to write.
@@ -89,8 +90,7 @@ func (u *Usage) addDisks(root *etree.Element, template Disk) {
 		for _, source := range element.FindElements(".//source") {
 			disk := template
 			disk.Target = Attr(element, "target", "dev")
-			disk.Path = Attr(source, ".", "file") + Attr(source, ".", "dev") + Attr(source, ".", "dir")
-			disk.Pool, disk.Volume = Attr(source, ".", "pool"), Attr(source, ".", "volume")
+			disk.Source = SourceOf(source)
 			disk.Private = source.Parent() == element && Attr(element, ".", "device") == "disk" &&
 				element.SelectElement("readonly") == nil && element.SelectElement("shareable") == nil
 			u.Disks = append(u.Disks, disk)
@@ -129,7 +129,7 @@ func (u *Usage) Is(disk Disk, volume *Volume) bool {
 	})
 }
 
-// Users returns the disks that are the volume.
+// Users returns the disks that are the volume, or have it in their backing chains. The latter are not Private.
 func (u *Usage) Users(volume *Volume) []Disk {
 	return slices.DeleteFunc(slices.Clone(u.Disks), func(disk Disk) bool { return !u.Is(disk, volume) })
 }
@@ -137,4 +137,51 @@ func (u *Usage) Users(volume *Volume) []Disk {
 // Overlays returns the volumes that are worthless without this one.
 func (u *Usage) Overlays(volume *Volume) []*Volume {
 	return slices.DeleteFunc(slices.Clone(u.Volumes), func(other *Volume) bool { return !u.SamePath(other.Backing, volume.Path) })
+}
+
+// Unread is an image whose header could not be read, so that what lies beneath it is unknown.
+type Unread struct {
+	Source
+	Cause string
+}
+
+// Caveats returns the warnings about Unread for a plan that destroys something.
+func (u *Usage) Caveats() (warnings []string) {
+	for _, image := range u.Unread {
+		warnings = append(warnings, "the backing chain of "+image.String()+" cannot be read: "+image.Cause)
+	}
+	return warnings
+}
+
+// VolumeAt returns the volume of an active pool that a source leads to, or nil.
+func (u *Usage) VolumeAt(source Source) *Volume {
+	for _, volume := range u.Volumes {
+		if u.Is(Disk{Source: source}, volume) {
+			return volume
+		}
+	}
+	return nil
+}
+
+// Same tells whether two sources lead to one image.
+func (u *Usage) Same(a, b Source) bool {
+	volume := u.VolumeAt(a)
+	return a == b || u.SamePath(a.Path, b.Path) || volume != nil && u.Is(Disk{Source: b}, volume)
+}
+
+// Chain returns the images beneath a guest's disk or a volume, nearest first, and whether that is known to be all of them.
+func (u *Usage) Chain(top Source) (beneath []Source, whole bool) {
+	for volume := u.VolumeAt(top); volume != nil && len(beneath) <= len(u.Volumes); volume = u.VolumeAt(beneath[len(beneath)-1]) {
+		if volume.Backing == "" {
+			return beneath, true
+		}
+		beneath = append(beneath, Source{Path: volume.Backing})
+	}
+	return beneath, false
+}
+
+// Beneath tells whether base is in the backing chain of top.
+func (u *Usage) Beneath(top, base Source) bool {
+	chain, _ := u.Chain(top)
+	return slices.ContainsFunc(chain, func(layer Source) bool { return u.Same(layer, base) })
 }

@@ -2,6 +2,7 @@ package lxd
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,9 +41,85 @@ func ParseConfig(option string, given map[string]any) (map[string]string, error)
 		if !ok {
 			return nil, fmt.Errorf("%s: %q holds a list or a map; write keys in full, as in limits.cpu, and documents as text with |", option, key)
 		}
+		if err := checkSpelling(key, given[key]); err != nil {
+			return nil, fmt.Errorf("%s: %q %w", option, key, err)
+		}
 		config[key] = text
 	}
 	return config, nil
+}
+
+// checkSpelling refuses a number where the server would read it otherwise than the playbook spelled it.
+func checkSpelling(key string, value any) error {
+	number, isNumber := value.(json.Number)
+	if !isNumber {
+		return nil
+	}
+	whole, _ := number.Int64()
+	name := strings.ToLower(key)
+	switch {
+	case module.IsFraction(value) && !strings.HasPrefix(name, "limits."):
+		if IsSensitive(key) {
+			return errors.New("takes text, but YAML read it as a number, and it reads 1.10 as 1.1; quote it")
+		}
+		return fmt.Errorf("takes text, but YAML read it as the number %s, and it reads 1.10 as 1.1; quote it", number)
+	case name == "vendorid" || name == "productid":
+		return fmt.Errorf(`is hexadecimal, but YAML read it as the number %s, and it alters 0403 and 0x1050; quote it, as in "0403"`, number)
+	// Below eight, an octal number is the same in decimal.
+	case whole >= 8 && endsInAny(name, "mode", "umask", "perm", "perms", "permissions"):
+		quoted := fmt.Sprintf(`"%#o"`, whole)
+		if whole > 0o777 && !strings.ContainsAny(string(number), "89") {
+			quoted = fmt.Sprintf(`"%s" or %s`, number, quoted)
+		}
+		return fmt.Errorf("is octal, but YAML read it as the number %s; quote it as you wrote it: %s", number, quoted)
+	}
+	return nil
+}
+
+func endsInAny(text string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
+}
+
+// KeepText resolves a wanted value that may be a placeholder from a result. The option names it in errors.
+func KeepText(option, wanted, stored string) (string, error) {
+	if module.IsPlaceholder(wanted) && IsLost(stored) {
+		return "", fmt.Errorf("%s: the task gives a placeholder, and the server holds only the text %s, which has replaced the real value; "+
+			"give the real value again", option, stored)
+	}
+	kept, err := module.Keep(wanted, stored)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", option, err)
+	}
+	return kept, nil
+}
+
+// IsLost tells whether a stored value is a placeholder, which version 1.0.0 wrote over a secret when it was given one.
+func IsLost(stored string) bool {
+	return stored == module.Hidden || stored == module.HiddenChanged || stored == "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
+}
+
+// KeepConfig copies a wanted configuration, with each placeholder replaced by the stored value. Nil stays nil.
+func KeepConfig(option string, wanted, stored map[string]string) (map[string]string, error) {
+	kept := maps.Clone(wanted)
+	for _, key := range slices.Sorted(maps.Keys(wanted)) {
+		var err error
+		if kept[key], err = KeepText(fmt.Sprintf("%s: %q", option, key), wanted[key], stored[key]); err != nil {
+			return nil, err
+		}
+	}
+	return kept, nil
+}
+
+// KeepDevices is KeepConfig for each device.
+func KeepDevices(wanted, stored Devices) (Devices, error) {
+	kept := maps.Clone(wanted)
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		var err error
+		if kept[name], err = KeepConfig("device "+strconv.Quote(name), wanted[name], stored[name]); err != nil {
+			return nil, err
+		}
+	}
+	return kept, nil
 }
 
 // ParseDevices converts the devices option. A null device is nil, and empty properties are dropped, as the server does.

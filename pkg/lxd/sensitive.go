@@ -1,23 +1,30 @@
 package lxd
 
 import (
+	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// IsSensitive tells whether a configuration key's value must not be shown.
+// IsSensitive tells whether a configuration key's value must not be shown. Case does not matter.
 func IsSensitive(key string) bool {
-	key = strings.TrimPrefix(key, "initial.")
-	if strings.HasPrefix(key, "environment.") || strings.HasPrefix(key, "systemd.credential") || key == "maas.api.key" || key == "acme.provider.environment" {
+	key = strings.TrimPrefix(strings.ToLower(key), "initial.")
+	startsWith := func(prefix string) bool { return strings.HasPrefix(key, prefix) }
+	switch {
+	case key == "core.https_allowed_credentials": // This one is a switch.
+		return false
+	case module.IsSecretName(key), key == "acme.provider.environment",
+		endsInAny(key, "user-data", "vendor-data", "meta-data", "network-config", "_key", "-key"),
+		slices.ContainsFunc([]string{"environment.", "systemd.credential", "smbios11."}, startsWith):
 		return true
+	case startsWith("peers."): // A network zone's peer has a TSIG key.
+		return strings.HasSuffix(key, ".key")
 	}
-	switch last := key[strings.LastIndex(key, ".")+1:]; last {
-	case "user-data", "vendor-data", "secret", "token", "api_key", "client_key", "private_key":
-		return true
-	default:
-		return strings.HasSuffix(last, "password")
-	}
+	// Users put the telling word anywhere in their own names, as in user.password_db.
+	return startsWith("user.") && slices.ContainsFunc(strings.FieldsFunc(key, unicode.IsPunct), module.IsSecretName)
 }
 
 // Shown returns a copy of a configuration that is fit for a result. It is never nil.
@@ -32,12 +39,70 @@ func Shown(config map[string]string) map[string]string {
 	return shown
 }
 
+// ShownConfig returns a copy of a configuration for the task's result, with secrets only if it asks for them. It is never nil.
+func ShownConfig(run *module.Run, config map[string]string) map[string]string {
+	shown := make(map[string]string, len(config))
+	for key, value := range config {
+		if IsSensitive(key) && !run.Reveals() {
+			value = module.Hidden
+		}
+		shown[key] = value
+	}
+	return shown
+}
+
+// ShownDevices is ShownConfig for each device.
+func ShownDevices(run *module.Run, devices Devices) Devices {
+	shown := make(Devices, len(devices))
+	for name, device := range devices {
+		shown[name] = ShownConfig(run, device)
+	}
+	return shown
+}
+
+// scrubbed is an error with another text.
+type scrubbed struct {
+	error
+	text string
+}
+
+func (e scrubbed) Error() string { return e.text }
+func (e scrubbed) Unwrap() error { return e.error }
+
+// Scrub hides the configurations' sensitive values in an error, since a server may quote a value that it refuses.
+func Scrub(err error, configs ...map[string]string) error {
+	if err == nil {
+		return nil
+	}
+	// A shorter value is hidden only between quotes, as its letters are part of many a word.
+	const distinctive = 6
+	var secrets []string
+	for _, config := range configs {
+		for key, value := range config {
+			if !IsSensitive(key) || value == "" {
+				continue
+			}
+			quoted := strconv.Quote(value)
+			secrets = append(secrets, quoted, "'"+value+"'", "`"+value+"`")
+			if len(value) >= distinctive {
+				secrets = append(secrets, value, quoted[1:len(quoted)-1])
+			}
+		}
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	text := err.Error()
+	for _, secret := range secrets {
+		text = strings.ReplaceAll(text, secret, module.Hidden)
+	}
+	return scrubbed{err, text}
+}
+
 // Conceal keeps sensitive configuration out of the result's invocation. Tasks get it by embedding Connection.
 func (*Connection) Conceal(args map[string]any) map[string]any {
 	if args == nil {
 		return nil
 	}
-	shown := conceal(args, func(key string) bool { return IsSensitive(key) || key == "secrets" }).(map[string]any)
+	shown := conceal(args, IsSensitive).(map[string]any)
 	for name, value := range args {
 		if text, ok := value.(string); ok && strings.Contains(text, "PRIVATE KEY") {
 			shown[name] = module.Hidden
@@ -53,7 +118,9 @@ func conceal(value any, hide func(key string) bool) any {
 		shown := make(map[string]any, len(v))
 		for key, item := range v {
 			// A configuration that is still text, such as k=v pairs, may hold any key.
-			if _, isText := item.(string); (hide(key) || key == "config" && isText) && item != nil && item != "" {
+			_, isText := item.(string)
+			unparsed := isText && slices.Contains([]string{"config", "devices", "member_config", "properties"}, key)
+			if (hide(key) || unparsed) && item != nil && item != "" {
 				shown[key] = module.Hidden
 			} else {
 				shown[key] = conceal(item, hide)

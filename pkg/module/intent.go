@@ -46,10 +46,8 @@ func (r *Run) checkIntent(spec argspec.Spec, given, values map[string]any, prefi
 			}
 			continue
 		}
-		if isFreeText(option) {
-			for _, item := range asList(raw) {
-				refusals = append(refusals, refuseRetyped(name, item, option.Secret))
-			}
+		for _, item := range freeTexts(option, raw) {
+			refusals = append(refusals, refuseRetyped(name, item, option.Secret))
 		}
 		// No result hides a whole option that is not secret, so there the word is the user's own.
 		if !option.TakesMasks && (value != Hidden || option.Secret) {
@@ -83,12 +81,16 @@ func asList(value any) []any {
 	return []any{value}
 }
 
-func isFreeText(option argspec.Option) bool {
-	kind := option.Type
+// freeTexts returns the given values that the option takes as text, to the letter.
+func freeTexts(option argspec.Option, raw any) []any {
+	kind, items := option.Type, []any{raw}
 	if kind == argspec.List {
-		kind = option.Elements
+		kind, items = option.Elements, asList(raw)
 	}
-	return (kind == argspec.Str || kind == argspec.Path) && option.Choices == nil && !option.AnyScalar
+	if kind != argspec.Str && kind != argspec.Path || option.Choices != nil || option.AnyScalar {
+		return nil
+	}
+	return items
 }
 
 // IsFraction tells whether YAML read a value as a number with a point, and so dropped its spelling.
@@ -98,15 +100,17 @@ func IsFraction(value any) bool {
 }
 
 func refuseRetyped(name string, value any, secret bool) error {
-	_, isBool := value.(bool)
 	shown := " " + pyvalue.Str(value)
 	if secret {
 		shown = ""
 	}
-	switch {
-	case isBool:
+	switch value.(type) {
+	case []any, map[string]any:
+		return fmt.Errorf("%s takes text, but got a %s; quote it, or pass a template's result through the filter string", name, pyvalue.TypeName(value))
+	case bool:
 		return fmt.Errorf("%s takes text, but YAML read it as the boolean%s, as it does with yes, no, on and off; quote it", name, shown)
-	case IsFraction(value):
+	}
+	if IsFraction(value) {
 		return fmt.Errorf("%s takes text, but YAML read it as the number%s, and it reads 1.10 as 1.1; quote it", name, shown)
 	}
 	return nil

@@ -27,54 +27,75 @@ func IsSecretName(name string) bool {
 		"apikey", "authkey", "secretkey", "accesskey", "privatekey") || slices.Contains([]string{"pass", "pwd", "pw", "psk", "hmac"}, last)
 }
 
-type secretShapes struct{ urlPassword, privateKey, assignment *regexp.Regexp }
+type secretShapes struct{ urlPassword, urlToken, privateKey, dictMember *regexp.Regexp }
 
 // shapes is compiled on first use, since most results hold nothing of the kind.
 var shapes = sync.OnceValue(func() secretShapes {
 	return secretShapes{
-		urlPassword: regexp.MustCompile(`(://[^\s/:@"'<>]*:)([^\s/"'<>]+)@`),
+		urlPassword: regexp.MustCompile(`(://[^\s/:@"'<>]*:)[^\s/"'<>]+@`),
+		urlToken:    regexp.MustCompile(`(https?://)[^\s/:@"'<>?#]+@`),
 		privateKey:  regexp.MustCompile(`(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(-----END [A-Z ]*PRIVATE KEY-----|$)`),
-		assignment:  regexp.MustCompile(`([\w.-]+)=("[^"]*"|'[^']*'|[^\s,;&"'<>=][^\s,;&"'<>]*)`),
+		dictMember:  regexp.MustCompile(`(["']([\w.-]+)["']:\s*)("(?:[^"\\]|\\.)+"|'(?:[^'\\]|\\.)+')`),
 	}
 })
 
-// Redact masks what is a secret by its shape: the password of a URL, a private key, and the
-// value of NAME=VALUE under a secret name, as in an XML attribute, a query or a command line.
+// Redact masks what is a secret by its shape: the credentials of a URL, a private key, and the
+// value under a secret name, as in an XML attribute, a query, a command line or a dictionary as text.
 func Redact(text string) string {
 	if strings.Contains(text, "://") && strings.Contains(text, "@") {
 		text = shapes().urlPassword.ReplaceAllString(text, "${1}"+maskedPart+"@")
+		text = shapes().urlToken.ReplaceAllString(text, "${1}"+maskedPart+"@")
 	}
 	if strings.Contains(text, "PRIVATE KEY-----") {
 		text = shapes().privateKey.ReplaceAllString(text, "${1}"+maskedPart+"${2}")
 	}
-	if mayAssignSecret(text) {
-		text = shapes().assignment.ReplaceAllStringFunc(text, redactAssignment)
+	if strings.Contains(text, `":`) || strings.Contains(text, `':`) {
+		text = shapes().dictMember.ReplaceAllStringFunc(text, redactMember)
 	}
-	return text
+	return redactAssignments(text)
 }
 
-// mayAssignSecret spares large results, such as a host's XML, the slow regular expression.
-func mayAssignSecret(text string) bool {
-	for before, rest, found := strings.Cut(text, "="); found; before, rest, found = strings.Cut(rest, "=") {
-		if IsSecretName(before[strings.LastIndexAny(before, " \t\n,;&?\"'<")+1:]) {
-			return true
+func redactMember(member string) string {
+	if parts := shapes().dictMember.FindStringSubmatch(member); IsSecretName(parts[2]) {
+		quote := parts[3][:1]
+		return parts[1] + quote + maskedPart + quote
+	}
+	return member
+}
+
+// separators end a name, and a value that has no quotes.
+const separators = " \t\r\n,;&\"'<>"
+
+func redactAssignments(text string) string {
+	var shown strings.Builder
+	for {
+		before, rest, found := strings.Cut(text, "=")
+		shown.WriteString(before)
+		if !found {
+			return shown.String()
+		}
+		shown.WriteByte('=')
+		name := strings.TrimRight(before, " ")
+		if text = rest; !IsSecretName(name[strings.LastIndexAny(name, separators+"?/")+1:]) {
+			continue
+		}
+		if start, end := valueIn(rest); end > start {
+			shown.WriteString(rest[:start] + maskedPart)
+			text = rest[end:]
 		}
 	}
-	return false
 }
 
-func redactAssignment(assignment string) string {
-	name, value, _ := strings.Cut(assignment, "=")
-	quote := ""
-	if value[0] == '"' || value[0] == '\'' {
-		quote, value = value[:1], value[1:len(value)-1]
+// valueIn finds the value that text starts with. Spaces may come before a quoted one, as XML allows.
+func valueIn(text string) (start, end int) {
+	enders := separators
+	if trimmed := strings.TrimLeft(text, " "); strings.HasPrefix(trimmed, `"`) || strings.HasPrefix(trimmed, "'") {
+		start, enders = len(text)-len(trimmed)+1, trimmed[:1]
 	}
-	if IsSecretName(name) && value != "" {
-		value = maskedPart
-	} else {
-		value = Redact(value)
+	if length := strings.IndexAny(text[start:], enders); length >= 0 {
+		return start, start + length
 	}
-	return name + "=" + quote + value + quote
+	return start, len(text)
 }
 
 // concealNested copies the arguments without the values that stand under a secret name inside

@@ -13,7 +13,12 @@ type daemonError struct{ error }
 
 // Error drops the prefix that the daemon puts on many ordinary refusals, and that reads like a bug.
 func (e daemonError) Error() string {
-	return strings.ReplaceAll(oneLine(e.error.Error()), "internal error: ", "")
+	text := e.error.Error()
+	if HasCode(e.error, golibvirt.ErrXMLDetail) && strings.HasSuffix(strings.TrimSpace(text), "^") {
+		// The parser quotes the XML around the fault, which may hold a piece of a secret.
+		text, _, _ = strings.Cut(text, "\n")
+	}
+	return strings.ReplaceAll(oneLine(text), "internal error: ", "")
 }
 
 func (e daemonError) Unwrap() error { return e.error }

@@ -2,7 +2,10 @@
 package libvirt
 
 import (
+	"maps"
+
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
@@ -21,6 +24,7 @@ type Connection struct {
 func (c *Connection) Spec() argspec.Spec {
 	return argspec.Spec{Options: []argspec.Option{
 		{Name: "uri", Into: &c.URI, Default: systemURI, Env: []string{"LIBVIRT_DEFAULT_URI"},
+			Selects: "write qemu:///system for this host's daemon, or leave uri out",
 			Doc: "The daemon, as C(virsh --connect) takes it: V(qemu:///session), V(qemu+ssh://USER@HOST/system), " +
 				"V(qemu+tcp://HOST/system), V(qemu+tls://HOST/system), or an alias from C(libvirt.conf).\n\n" +
 				"SSH runs the C(ssh) program of the user who runs the module, with that user's configuration."},
@@ -28,6 +32,15 @@ func (c *Connection) Spec() argspec.Spec {
 			Doc: "Seconds that the daemon has to answer one request. A long job, such as a copy, may go on for as long as the daemon still responds."},
 		module.RevealOption(),
 	}}
+}
+
+// Conceal keeps the secrets inside xml out of the result's invocation. Tasks get it by embedding Connection.
+func (*Connection) Conceal(args map[string]any) map[string]any {
+	shown := maps.Clone(args)
+	if text, ok := args["xml"].(string); ok {
+		shown["xml"] = xmldef.Conceal(text)
+	}
+	return shown
 }
 
 // LockName names an object for module.Resource's Locks. It leaves out the daemon, which many URIs can lead to.

@@ -20,7 +20,8 @@ func Changes(have, want *Node, under ...string) []module.Change {
 		c.compare(want.blank(), want, "")
 	case want == nil:
 		for _, change := range Changes(nil, have, under...) {
-			c.changes = append(c.changes, module.Changed(change.After, nil, change.Path...))
+			change.Before, change.After = change.After, nil
+			c.changes = append(c.changes, change)
 		}
 	default:
 		c.compare(have, want, "")
@@ -37,7 +38,8 @@ type comparison struct {
 }
 
 func (c *comparison) add(path, before, after string, secret bool) {
-	change := module.Change{Path: append(slices.Clone(c.under), path)}
+	// A label can hold a value, and the runtime masks no keys.
+	change := module.Change{Path: append(slices.Clone(c.under), module.Redact(path))}
 	if before != "" {
 		change.Before = before
 	}
@@ -59,10 +61,14 @@ func (c *comparison) compare(have, want *Node, path string) {
 			if slices.Contains(want.defaulted, name) {
 				value.Omitted = Removed
 			}
-			c.compareValue(value, join(path, "@"+name), have.Attrs[name], want.Attrs[name])
+			if differs(value, have.Attrs[name], want.Attrs[name]) {
+				c.add(join(path, "@"+name), have.Attrs[name], want.Attrs[name], have.isSecret(name) || want.isSecret(name))
+			}
 		}
 	}
-	c.compareValue(want.textValue(), path, have.Text, want.Text)
+	if differs(want.textValue(), have.Text, want.Text) {
+		c.add(path, have.Text, want.Text, have.isSecret(ownTextKey) || want.isSecret(ownTextKey))
+	}
 
 	for _, p := range pairs(have, want) {
 		childPath := join(path, shownLabel(p.label))
@@ -72,31 +78,37 @@ func (c *comparison) compare(have, want *Node, path string) {
 		case p.have == nil && p.want.rule.Container:
 			c.compare(p.want.blank(), p.want, childPath)
 		case p.have == nil:
-			c.whole(p.want, childPath, func(path, line string) { c.add(path, "", line, false) })
+			c.whole(p.want, childPath, func(path, line string, secret bool) { c.add(path, "", line, secret) })
 		case p.have.omission() != Removed:
 		case p.have.rule.Container:
 			c.compare(p.have, p.have.blank(), childPath)
 		default:
-			c.whole(p.have, childPath, func(path, line string) { c.add(path, line, "", false) })
+			c.whole(p.have, childPath, func(path, line string, secret bool) { c.add(path, line, "", secret) })
 		}
 	}
 	c.compareOrder(have, want, path)
 }
 
-func (c *comparison) compareValue(value Value, path, have, want string) {
-	if have != want && (want != "" || value.Omitted == Removed) {
-		c.add(path, have, want, value.Secret)
-	}
+func differs(value Value, have, want string) bool {
+	return have != want && (want != "" || value.Omitted == Removed)
 }
 
-// whole shows an element that one side lacks, a line for each element in it.
-func (c *comparison) whole(node *Node, path string, show func(path, line string)) {
-	if len(node.Attrs) == 0 && len(node.Children) == 0 && node.Text != "" && !node.textValue().Secret {
-		show(path, node.Text)
+// whole shows an element that one side lacks, a line for each element in it and for each secret.
+func (c *comparison) whole(node *Node, path string, show func(path, line string, secret bool)) {
+	if len(node.Attrs) == 0 && len(node.Children) == 0 && node.Text != "" {
+		show(path, node.Text, node.isSecret(ownTextKey))
 	} else if len(node.Attrs)+len(node.Text) > 0 || len(node.Children) == 0 {
 		var line strings.Builder
 		node.write(&line, false)
-		show(path, line.String())
+		show(path, line.String(), false)
+		for _, name := range slices.Sorted(maps.Keys(node.Attrs)) {
+			if node.isSecret(name) {
+				show(join(path, "@"+name), node.Attrs[name], true)
+			}
+		}
+		if node.Text != "" && node.isSecret(ownTextKey) {
+			show(join(path, "text()"), node.Text, true)
+		}
 	}
 	for i, label := range node.labels() {
 		c.whole(node.Children[i], join(path, shownLabel(label)), show)
@@ -138,13 +150,6 @@ func shownLabel(label string) string {
 		return parts[1] + ":" + name
 	}
 	return label
-}
-
-func (v Value) shown(text string) string {
-	if v.Secret && text != "" {
-		return module.Hidden
-	}
-	return text
 }
 
 // Keep copies into the document that want was read from whatever have has, want leaves out, and

@@ -39,8 +39,8 @@ func TestChanges(t *testing.T) {
 		{`<item id='1' size='1'/>`, `<item id='1' size='2'/>`, []string{"item[1]/@size: 1 to 2"}},
 		{`<item id='1'/>`, `<item id='2'/>`, []string{"item[2]: <nil> to <item id='2'/>", "item[1]: <item id='1'/> to <nil>"}},
 		{`<item id='1'/>`, `<item id='1'/><item id='1'/>`, []string{"item[1]#2: <nil> to <item id='1'/>"}},
-		{`<item password='a'/>`, `<item password='b'/>`, []string{"item/@password: (hidden) to (hidden, changed)"}},
-		{``, `<item password='b'/>`, []string{"item: <nil> to <item password='(hidden)'/>"}},
+		{`<item password='a'/>`, `<item password='b'/>`, []string{"item/@password: a to b, secret"}},
+		{``, `<item password='b'/>`, []string{"item: <nil> to <item password='(hidden)'/>", "item/@password: <nil> to b, secret"}},
 		{`<step id='a'/><step id='b'/>`, `<step id='b'/><step id='a'/>`, []string{"step (order): [a], [b] to [b], [a]"}},
 		{`<uuid>x</uuid><link name='br0' stp='on' speed='5'/>`, ``, nil},
 		{`<link name='br0' stp='off'/>`, ``, []string{"link/@stp: off to <nil>"}},
@@ -54,7 +54,8 @@ func TestChanges(t *testing.T) {
 		want, _ := sampleRule().ReadWish(document(t, c.want), Version(9, 0, 0), have)
 		var changes []string
 		for _, change := range Changes(have, want) {
-			changes = append(changes, fmt.Sprintf("%s: %v to %v", change.Path[0], change.Before, change.After))
+			mark := map[bool]string{true: ", secret"}[change.Secret]
+			changes = append(changes, fmt.Sprintf("%s: %v to %v%s", change.Path[0], change.Before, change.After, mark))
 		}
 		assert.Equal(t, c.changes, changes, "%s to %s", c.have, c.want)
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/beevik/etree"
+
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // Node is an element in normal form. Attr, Child, All and Content work on a nil Node.
@@ -119,20 +121,35 @@ func (n *Node) Fingerprint() string {
 func (n *Node) write(line *strings.Builder, deep bool) {
 	line.WriteString("<" + localName(n.Name))
 	for _, name := range slices.Sorted(maps.Keys(n.Attrs)) {
-		value, _ := n.rule.attr(name)
-		line.WriteString(" " + localName(name) + "='" + value.shown(n.Attrs[name]) + "'")
+		line.WriteString(" " + localName(name) + "='" + n.shown(name, n.Attrs[name]) + "'")
 	}
 	if n.Text == "" && (!deep || len(n.Children) == 0) {
 		line.WriteString("/>")
 		return
 	}
-	line.WriteString(">" + n.textValue().shown(n.Text))
+	line.WriteString(">" + n.shown(ownTextKey, n.Text))
 	if deep {
 		for _, child := range n.Children {
 			child.write(line, true)
 		}
 	}
 	line.WriteString("</" + localName(n.Name) + ">")
+}
+
+func (n *Node) shown(key, value string) string {
+	if value != "" && n.isSecret(key) {
+		return module.Hidden
+	}
+	return value
+}
+
+// isSecret takes an attribute's name, or ownTextKey.
+func (n *Node) isSecret(key string) bool {
+	value := n.textValue()
+	if key != ownTextKey {
+		value, _ = n.rule.attr(key)
+	}
+	return value.Secret || isSecret(n.Source, localName(key))
 }
 
 func (n *Node) textValue() Value {

@@ -47,12 +47,27 @@ func ParseDump(text string, roots ...string) (*etree.Element, error) {
 }
 
 func parse(text string, roots []string) (*etree.Element, error) {
+	root, err := scan(text, func(xml.Token, string, *etree.Element) {})
+	switch {
+	case err != nil:
+		return nil, err
+	case !slices.Contains(roots, root.FullTag()):
+		return nil, fmt.Errorf("the XML is a <%s>, where <%s> is needed", root.FullTag(), strings.Join(roots, "> or <"))
+	case root.NamespaceURI() != "":
+		return nil, fmt.Errorf("libvirt reads nothing in a <%s> that has a default namespace; remove its xmlns attribute", root.Tag)
+	}
+	return root, nil
+}
+
+// scan builds the tree. It passes each token to visit as it is written, with the innermost open element.
+func scan(text string, visit func(token xml.Token, raw string, element *etree.Element)) (*etree.Element, error) {
 	decoder := xml.NewDecoder(strings.NewReader(text))
 	// Ansible has decoded the text, whatever its declaration says.
 	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
 	var tree builder
 	for {
 		line, _ := decoder.InputPos()
+		start := decoder.InputOffset()
 		token, err := decoder.RawToken()
 		if errors.Is(err, io.EOF) {
 			break
@@ -63,19 +78,20 @@ func parse(text string, roots []string) (*etree.Element, error) {
 			line += leadingLines(token)
 			err = tree.add(token, line)
 		}
+		if err != nil && isSecret(tree.innermost(), ownTextKey) {
+			// What was read as a tag may be a piece of the secret.
+			err = errors.New("the fault is in or just after a secret value; write < as &lt; and & as &amp;, and close each element")
+		}
 		if err != nil {
 			return nil, fmt.Errorf("the XML is malformed at line %d: %w", line, err)
 		}
+		visit(token, text[start:decoder.InputOffset()], tree.innermost())
 	}
 	switch last := len(tree.open) - 1; {
 	case last >= 0:
 		return nil, fmt.Errorf("the XML is malformed at line %d: <%s> is never closed", tree.open[last].line, tree.open[last].FullTag())
 	case tree.root == nil:
 		return nil, errors.New("the XML is malformed at line 1: it holds no element")
-	case !slices.Contains(roots, tree.root.FullTag()):
-		return nil, fmt.Errorf("the XML is a <%s>, where <%s> is needed", tree.root.FullTag(), strings.Join(roots, "> or <"))
-	case tree.root.NamespaceURI() != "":
-		return nil, fmt.Errorf("libvirt reads nothing in a <%s> that has a default namespace; remove its xmlns attribute", tree.root.Tag)
 	}
 	return tree.root, nil
 }
@@ -86,12 +102,15 @@ func leadingLines(token xml.Token) int {
 	return strings.Count(text[:len(text)-len(strings.TrimLeft(text, space))], "\n")
 }
 
+// explain leaves out the text that the decoder quotes, which may be a piece of a password.
 func explain(cause string) string {
 	switch {
 	case cause == "unexpected EOF":
 		return "it ends in the middle of a tag, quote or comment"
 	case strings.HasPrefix(cause, "invalid character entity"):
-		return cause + "; write a plain & as &amp;"
+		return "invalid character entity; write a plain & as &amp;"
+	case strings.HasPrefix(cause, "invalid XML name"):
+		return "invalid XML name"
 	}
 	return cause
 }
@@ -110,6 +129,13 @@ type builder struct {
 	elements int
 	// text gathers the pieces that comments and CDATA sections split.
 	text strings.Builder
+}
+
+func (b *builder) innermost() *etree.Element {
+	if len(b.open) == 0 {
+		return nil
+	}
+	return b.open[len(b.open)-1].Element
 }
 
 func (b *builder) add(token xml.Token, line int) error {

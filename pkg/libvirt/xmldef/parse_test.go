@@ -22,7 +22,7 @@ func TestParseSaysWhereAndWhy(t *testing.T) {
 		"</a>":                                 "line 1: </a> closes nothing",
 		"<nope":                                "line 1: it ends in the middle",
 		"<!-- only this -->":                   "holds no element",
-		"<a>&secret;</a>":                      "invalid character entity &secret;",
+		"<a>&secret;</a>":                      "invalid character entity;",
 		"<!DOCTYPE a [<!ENTITY e 'x'>]><a/>":   "entities and other declarations are not supported",
 		"\xff\xfe<\x00a\x00/\x00>\x00":         "UTF-16",
 		"<b/>":                                 "is a <b>, where <a> is needed",

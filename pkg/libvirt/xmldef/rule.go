@@ -5,6 +5,7 @@
 //
 //	doc, err := xmldef.Parse(text, "pool")           // before connecting
 //	dump, err := xmldef.ParseDump(reply, "pool")
+//	doc, err = xmldef.Unmask(doc, dump)              // puts stored secrets in the place of masks
 //	have := rule.Read(dump)
 //	want, dropped := rule.ReadWish(doc, version, have) // warn of each of dropped
 //	changes := xmldef.Changes(have, want, "xml")     // none: nothing to do
@@ -38,7 +39,7 @@ type Value struct {
 	Omitted Omission
 	// Since is the first libvirt that knows the attribute; see Version.
 	Since uint64
-	// Secret hides the value in changes.
+	// Secret hides the value in changes, even if its place does not show it to be a secret.
 	Secret bool
 }
 

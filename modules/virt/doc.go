@@ -11,10 +11,11 @@ func doc() module.Doc {
 	return module.Doc{
 		Summary: "Manage a libvirt guest",
 		Description: "One task with O(state=running) and O(xml) defines a guest, starts it and can wait for its address.\n\n" +
-			"Changed XML is stored, and the guest keeps its UUID, MACs and machine version. " +
+			"Changed XML is stored, and the guest keeps its UUID, MACs, machine version, passwords and newest disk images. " +
 			"The controllers, addresses and defaults that libvirt adds do not count as a difference.",
 		Notes: []string{
-			"No disk is deleted, except by the flag V(delete_volumes).",
+			"No disk is deleted, except by the flag V(delete_volumes). The diff lists all that a task deletes.",
+			"A guest is not started on a volume that M(brisk.virt.virt_volume) has not finished writing.",
 			"If libvirt drops or rewrites a part of the XML in a way that the module does not know, as with a misspelt element, " +
 				"a real run is unchanged and names the part in a warning, but check mode reports a change.",
 			"A lease outlasts a restart, so O(wait_for_ip) does not prove that a guest is up. Follow it with M(ansible.builtin.wait_for).",
@@ -83,7 +84,8 @@ func returns() []module.Return {
 		{Name: "msg", Type: argspec.Raw, When: "when O(state) changed the power state", Sample: "0", Doc: "Zero, or on failure the reason."},
 		{Name: "command", Type: argspec.Int, When: with("undefine"), Sample: "0", Doc: "Zero."},
 		{Name: "uuid", Type: argspec.Str, When: with("uuid"), Sample: `"cd6924b9-e61f-498b-a1c1-8db3f475c6b6"`, Doc: "The guest's UUID."},
-		{Name: "get_xml", Type: argspec.Str, When: with("get_xml"), Sample: `"<domain type='kvm'>...</domain>"`, Doc: "The definition that is in effect, without passwords."},
+		{Name: "get_xml", Type: argspec.Str, When: with("get_xml"), Sample: `"<domain type='kvm'>...</domain>"`,
+			Doc: "The definition that is in effect. Secrets are left out or masked, unless the task sets O(reveal)."},
 		{Name: "network_interfaces", Type: argspec.Dict, When: with("get_interfaces"), Doc: "Each interface, numbered from 1.",
 			Sample: `{"interface_1": {"type": "NAT", "mac": "52:54:00:7e:0e:6d", "pci_bus": "0x01", "source": "default"}}`},
 		{Name: "list_vms", Type: argspec.List, When: with("list_vms"), Sample: `["db", "web"]`, Doc: "The guests' names, sorted."},

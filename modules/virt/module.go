@@ -26,22 +26,26 @@ func Module() module.Module {
 	}
 }
 
-const knownFlags = "managed_save, snapshots_metadata, nvram, keep_nvram, checkpoints_metadata, delete_volumes"
+const knownFlags = "managed_save, snapshots_metadata, nvram, keep_nvram, checkpoints_metadata, tpm, keep_tpm, delete_volumes, repoint_disks"
 
 // guest is the task, and what it wants of one guest.
 type guest struct {
 	libvirt.Connection
 	name, state, command       string
 	xml                        *string
-	autostart, force           *bool
+	autostart                  *bool
 	flags, mutateFlags         []string
-	waitForIP                  bool
+	force, waitForIP           bool
 	shutdownTimeout, ipTimeout int
 
 	client *libvirt.Client
 	run    *module.Run
 	// wish is nil unless the task defines the guest.
 	wish *etree.Element
+	// uuid is the one in the XML, if the task would not ignore it.
+	uuid string
+	// seen holds the definitions that were read last, whose secrets an error may quote.
+	seen []*etree.Element
 	// equivalent is a stored definition that defining the wish has proved to leave as it is.
 	equivalent string
 }
@@ -49,10 +53,12 @@ type guest struct {
 func (g *guest) Spec() argspec.Spec {
 	return argspec.Join(argspec.Spec{
 		Options: []argspec.Option{
-			{Name: "name", Into: &g.name, Aliases: []string{"guest"}, Doc: "The guest's name. If O(xml) has one too, they must agree."},
+			{Name: "name", Into: &g.name, Aliases: []string{"guest"}, Selects: "give the guest's name, or leave name out to use the XML's",
+				Doc: "The guest's name. If O(xml) has one too, they must agree."},
 			{Name: "state", Into: &g.state, Choices: []any{"destroyed", "paused", "running", "shutdown"},
 				Doc: "The power state, reached after O(xml) is applied. V(shutdown) asks the guest and waits for it. " +
-					"V(destroyed) cuts the power, and removes nothing. V(paused) does not start a stopped guest."},
+					"V(destroyed) cuts the power. V(paused) does not start a stopped guest.\n\n" +
+					"A transient guest is gone once it stops, unless O(xml) defines it first."},
 			{Name: "command", Into: &g.command,
 				Choices: []any{"create", "define", "destroy", "get_xml", "get_interfaces", "pause", "shutdown", "status", "start", "stop",
 					"undefine", "unpause", "uuid", "freemem", "info", "list_vms", "nodeinfo", "virttype"},
@@ -60,14 +66,21 @@ func (g *guest) Spec() argspec.Spec {
 					"V(create) and V(start) are the state V(running), V(stop) is V(shutdown), and V(destroy) is V(destroyed).\n\n" +
 					"V(status), V(uuid), V(get_xml) and V(get_interfaces) read one guest. " +
 					"V(list_vms), V(info), V(nodeinfo), V(freemem) and V(virttype) read the host. O(state) filters V(list_vms)."},
-			{Name: "xml", Into: &g.xml, Doc: "The text of a C(<domain>) definition. It is compared by meaning, and stored if it differs. A running guest is never restarted for it."},
+			{Name: "xml", Into: &g.xml, TakesMasks: true,
+				Doc: "The text of a C(<domain>) definition. It is compared by meaning, and stored if it differs. A running guest is never restarted for it.\n\n" +
+					"A masked value from V(get_xml), and a console password that is left out, keep the stored value. " +
+					"A disk that a snapshot or a block copy has moved stays on its newest image."},
 			{Name: "autostart", Into: &g.autostart, Doc: "Whether the guest starts with the host. It works alone, or beside a state or a command."},
 			{Name: "flags", Into: &g.flags,
-				Doc: "What O(command=undefine) removes, or keeps, along with the definition: V(" + strings.ReplaceAll(knownFlags, ", ", "), V(") + ").\n\n" +
+				Doc: "What the task may remove, or must keep: V(" + strings.ReplaceAll(knownFlags, ", ", "), V(") + "). " +
+					"All but the last are for O(command=undefine), which keeps the UEFI variables and an emulated TPM's state by default.\n\n" +
 					"V(delete_volumes) deletes the stopped guest's own hard disks. It spares CDs, read-only and shareable disks, backing images, " +
-					"whatever another guest or volume uses, and files outside an active pool."},
-			{Name: "force", Into: &g.force, Doc: "Has O(command=undefine) remove the saved state, the NVRAM and the records of snapshots and checkpoints. " +
-				"It never deletes a disk, and is ignored beside O(flags)."},
+					"whatever another guest or volume uses, and files outside an active pool.\n\n" +
+					"V(tpm) also allows stopping a transient guest whose TPM state goes with it. " +
+					"V(repoint_disks) gives each disk the image in O(xml), even if that holds older data."},
+			{Name: "force", Into: &g.force,
+				Doc: "Has O(command=undefine) remove the saved state, the NVRAM and the records of snapshots and checkpoints. " +
+					"It never deletes a disk or a TPM's state, and is ignored beside O(flags)."},
 			{Name: "mutate_flags", Into: &g.mutateFlags, Default: []any{"ADD_UUID"}, Choices: []any{"ADD_UUID", "ADD_MAC_ADDRESSES", "ADD_MAC_ADDRESSES_FUZZY"},
 				Doc: "Has no effect, since the UUID and the MACs are always kept."},
 			{Name: "shutdown_timeout", Into: &g.shutdownTimeout, Default: 300,
@@ -112,7 +125,8 @@ func (g *guest) Run(ctx context.Context, run *module.Run) (err error) {
 	}
 	defer g.client.Close()
 	if !g.concernsHost() {
-		return module.Converge(ctx, run, g)
+		err := module.Converge(ctx, run, g)
+		return xmldef.Scrub(err, append(g.seen, g.wish)...)
 	}
 	if err := g.client.Read(ctx, func(rpc *libvirt.RPC) error { return g.answerForHost(rpc, run) }); err != nil {
 		return fmt.Errorf("%s: %w", g, err)
@@ -128,19 +142,8 @@ func (g *guest) readWish(run *module.Run) error {
 	if g.concernsHost() {
 		return nil
 	}
-	if defines := g.state != "" || g.command == "define"; g.xml != nil && (defines || g.name == "") {
-		root, err := xmldef.Parse(*g.xml, "domain")
-		if err != nil {
-			return err
-		}
-		inXML := storage.Text(root, "name")
-		if g.name = cmp.Or(g.name, inXML); inXML != "" && inXML != g.name {
-			return fmt.Errorf("%s: the XML names the guest %q; make the names agree, or leave one out", g, inXML)
-		}
-		xmldef.Ensure(root, "name").SetText(g.name)
-		if defines {
-			g.wish = root
-		}
+	if err := g.readXML(); err != nil {
+		return err
 	}
 	switch {
 	case g.name == "":
@@ -153,6 +156,33 @@ func (g *guest) readWish(run *module.Run) error {
 	return g.readFlags()
 }
 
+// readXML takes the wish from xml. A task that removes or stops the guest takes only its name and UUID, as a check.
+func (g *guest) readXML() error {
+	defines := g.state != "" || g.command == "define"
+	needed := defines || g.name == ""
+	if g.xml == nil || !needed && !g.ends() {
+		return nil
+	}
+	root, err := xmldef.Parse(*g.xml, "domain")
+	if err != nil && needed {
+		return err
+	} else if err != nil {
+		return nil //nolint:nilerr // XML that cannot be read names no other guest
+	}
+	inXML := storage.Text(root, "name")
+	if g.name = cmp.Or(g.name, inXML); inXML != "" && inXML != g.name {
+		return fmt.Errorf("%s: the XML names the guest %q; make the names agree, or leave one out", g, inXML)
+	}
+	xmldef.Ensure(root, "name").SetText(g.name)
+	if g.uuid = xmldef.UUID(storage.Text(root, "uuid")); defines {
+		g.wish, _ = takeRecord(root)
+	}
+	return nil
+}
+
+// ends tells whether the task removes or stops the guest.
+func (g *guest) ends() bool { return g.command == "undefine" || g.goal() == shutdown }
+
 // readFlags stands in for the option's choices, which would reject the spaces in "nvram, managed_save".
 func (g *guest) readFlags() error {
 	for i, flag := range g.flags {
@@ -160,8 +190,10 @@ func (g *guest) readFlags() error {
 			return fmt.Errorf("%s: there is no flag %q; choose from %s", g, flag, knownFlags)
 		}
 	}
-	if g.flagged("nvram") && g.flagged("keep_nvram") {
-		return fmt.Errorf("%s: the flags nvram and keep_nvram contradict each other; give one", g)
+	for _, flag := range []string{"nvram", "tpm"} {
+		if g.flagged(flag) && g.flagged("keep_"+flag) {
+			return fmt.Errorf("%s: the flags %s and keep_%[2]s contradict each other; give one", g, flag)
+		}
 	}
 	return nil
 }

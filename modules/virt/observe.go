@@ -1,8 +1,10 @@
 package virt
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/beevik/etree"
@@ -28,12 +30,16 @@ type snapshot struct {
 	handle                golibvirt.Domain
 	state                 lifecycle.State
 	persistent, autostart bool
-	// stored is read for a task that defines or undefines, and live if the guest is active as well.
+	// stored is read for a task that defines, starts or deletes the guest, and live if the guest is active as well.
 	stored, live *etree.Element
-	// attachments are the flags that undefine cannot do without.
-	attachments []string
-	usage       *storage.Usage
+	// belongings are read for a task that deletes the guest.
+	belongings
+	usage *storage.Usage
+	// unfinished lists the half-written volumes that a start would use.
+	unfinished []storage.Source
 }
+
+func (s snapshot) uuid() string { return xmldef.UUID(fmt.Sprintf("%x", s.handle.UUID[:])) }
 
 func (s snapshot) active() bool { return s.state != absent && s.state != shutdown }
 
@@ -58,12 +64,34 @@ func (g *guest) Observe(ctx context.Context) (have snapshot, err error) {
 		err = g.client.Read(ctx, func(rpc *libvirt.RPC) error { return g.readDetails(rpc, &have) })
 	}
 	if libvirt.IsNotFound(err) {
-		return snapshot{state: absent}, nil
+		have = snapshot{state: absent}
+	} else if err != nil {
+		return have, err
 	}
-	if err == nil && g.command == "undefine" && g.flagged("delete_volumes") {
-		have.usage, err = storage.Survey(ctx, g.client)
+	g.seen = []*etree.Element{have.stored, have.live}
+	if g.deletesFiles(have) || g.needsChains(have) {
+		if have.usage, err = storage.Survey(ctx, g.client); err != nil {
+			return have, err
+		}
 	}
-	return have, err
+	if definition := cmp.Or(g.wish, have.stored); definition != nil && g.starts(have) {
+		have.unfinished, err = storage.Unfinished(ctx, g.client, images(definition)...)
+		return have, err
+	}
+	return have, nil
+}
+
+func (g *guest) deletesFiles(have snapshot) bool {
+	return g.command == "undefine" && have.persistent && (g.flagged("delete_volumes") || g.removes("nvram") && have.nvram() != "")
+}
+
+func (g *guest) starts(have snapshot) bool {
+	return g.goal() == running && g.command != "unpause" && (!have.active() || have.state == crashed)
+}
+
+// stops tells whether the guest's process ends, as that of a crashed guest does before a start.
+func (g *guest) stops(have snapshot) bool {
+	return have.active() && (g.goal() == shutdown || g.starts(have))
 }
 
 // settledState waits for a start or a stop that is under way, as after an interrupted run.
@@ -88,7 +116,7 @@ func (g *guest) settledState(ctx context.Context) (have snapshot, err error) {
 
 func (g *guest) readDetails(rpc *libvirt.RPC, have *snapshot) error {
 	undefines := g.command == "undefine"
-	if g.wish == nil && g.autostart == nil && !undefines {
+	if g.wish == nil && g.autostart == nil && !undefines && !g.starts(*have) && !g.stops(*have) {
 		return nil
 	}
 	persistent, err := rpc.DomainIsPersistent(have.handle)
@@ -101,19 +129,22 @@ func (g *guest) readDetails(rpc *libvirt.RPC, have *snapshot) error {
 			return err
 		}
 	}
-	if g.wish == nil && !undefines {
+	deletes := undefines || g.stops(*have) && !have.persistent && g.wish == nil
+	if g.wish == nil && !deletes && !g.starts(*have) {
 		return nil
 	}
 	if have.stored, err = readXML(rpc, have.handle, golibvirt.DomainXMLInactive|golibvirt.DomainXMLSecure); err != nil {
 		return err
 	}
-	if undefines {
-		return readAttachments(rpc, have)
-	}
 	if have.active() {
-		have.live, err = readXML(rpc, have.handle, golibvirt.DomainXMLSecure)
+		if have.live, err = readXML(rpc, have.handle, golibvirt.DomainXMLSecure); err != nil {
+			return err
+		}
 	}
-	return err
+	if deletes {
+		return readBelongings(rpc, have)
+	}
+	return nil
 }
 
 func readXML(rpc *libvirt.RPC, handle golibvirt.Domain, flags golibvirt.DomainXMLFlags) (*etree.Element, error) {
@@ -122,26 +153,4 @@ func readXML(rpc *libvirt.RPC, handle golibvirt.Domain, flags golibvirt.DomainXM
 		return nil, err
 	}
 	return xmldef.ParseDump(text, "domain")
-}
-
-func readAttachments(rpc *libvirt.RPC, have *snapshot) error {
-	saved, savedErr := rpc.DomainHasManagedSaveImage(have.handle, 0)
-	snapshots, snapshotsErr := rpc.DomainSnapshotNum(have.handle, 0)
-	checkpoints, _, checkpointsErr := rpc.DomainListAllCheckpoints(have.handle, 1, 0)
-	for _, err := range []error{savedErr, snapshotsErr, checkpointsErr} {
-		if err != nil && !libvirt.IsUnsupported(err) {
-			return err
-		}
-	}
-	if saved != 0 {
-		have.attachments = append(have.attachments, "managed_save")
-	}
-	// A running guest keeps these until it stops.
-	if snapshots > 0 && !have.active() {
-		have.attachments = append(have.attachments, "snapshots_metadata")
-	}
-	if len(checkpoints) > 0 && !have.active() {
-		have.attachments = append(have.attachments, "checkpoints_metadata")
-	}
-	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/beevik/etree"
 	golibvirt "github.com/digitalocean/go-libvirt"
@@ -30,8 +29,16 @@ func (g *guest) Plan(have snapshot) (module.Plan, error) {
 	return p.Plan, err
 }
 
+func (p *planner) warn(format string, args ...any) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+}
+
 func (p *planner) build() error {
+	p.Destructive = p.ends()
 	switch {
+	case p.uuid != "" && p.have.state != absent && p.uuid != p.have.uuid():
+		return fmt.Errorf("it has the UUID %s, and the XML gives %s, so another guest may be meant; check the name, or leave <uuid> out",
+			p.have.uuid(), p.uuid)
 	case p.command == "undefine":
 		p.Result["command"] = 0
 		return p.planUndefine()
@@ -40,7 +47,7 @@ func (p *planner) build() error {
 			return err
 		}
 	case p.have.state == absent && p.goal() == shutdown:
-		p.Warnings = append(p.Warnings, "it does not exist")
+		p.warn("it does not exist")
 		return nil
 	case p.have.state == absent:
 		p.Missing = append(p.Missing, errors.New("it does not exist; give a state and xml to define it"))
@@ -72,7 +79,10 @@ func (p *planner) planAutostart() error {
 }
 
 func (p *planner) planDefinition() error {
-	definition, changes, err := domainxml.Reconcile(p.have.stored, p.wish)
+	wish := p.wish.Copy()
+	p.keepNewestImages(wish)
+	stored, _ := takeRecord(p.have.stored)
+	definition, changes, err := domainxml.Reconcile(stored, wish)
 	if err != nil {
 		return err
 	}
@@ -81,8 +91,8 @@ func (p *planner) planDefinition() error {
 		for _, change := range changes {
 			parts = append(parts, change.Path[1])
 		}
-		p.Warnings = append(p.Warnings, fmt.Sprintf("libvirt ignores or rewrites %s in the XML, so check mode will report a change; "+
-			"check the spelling, and write it as virsh dumpxml --inactive does", summary(parts)))
+		p.warn("libvirt ignores or rewrites %s in the XML, so check mode will report a change; "+
+			"check the spelling, and write it as virsh dumpxml --inactive does", module.Abridge(parts))
 		changes = nil
 	}
 	switch {
@@ -95,7 +105,8 @@ func (p *planner) planDefinition() error {
 		p.Result["change_reason"] = "domain definition changed"
 	}
 	if len(changes) > 0 {
-		p.Add("define", func(ctx context.Context) error { return p.define(ctx, definition) }, changes...)
+		p.Add("define", func(ctx context.Context) error { return p.define(ctx, withRecord(definition, p.wish)) }, changes...)
+		p.Destructive = p.Destructive || p.have.state != absent
 	} else {
 		definition = p.have.stored
 	}
@@ -122,12 +133,4 @@ func (p *planner) define(ctx context.Context, definition *etree.Element) error {
 	}
 	p.equivalent = xmldef.Format(stored)
 	return module.Conflict(errors.New("the definition stayed the same"))
-}
-
-func summary(parts []string) string {
-	const shown = 5
-	if len(parts) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(parts[:shown], ", "), len(parts)-shown)
-	}
-	return strings.Join(parts, ", ")
 }

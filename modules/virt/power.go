@@ -10,6 +10,7 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
 	"github.com/brisk-virt/brisk.virt/pkg/lifecycle"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
@@ -60,14 +61,40 @@ func (p *planner) planPower() error {
 		}
 		return nil
 	}
+	for _, source := range p.have.unfinished {
+		p.Blocked = append(p.Blocked, fmt.Errorf("the volume %s is unfinished, since the task that filled it was interrupted; "+
+			"run that task again, or delete %[1]s%s if you know the content to be whole", source, storage.MarkerSuffix))
+	}
 	route, err := p.machine().Route(from, goal)
 	for _, leg := range route {
-		p.Add(leg.Action, p.action(leg.Action), module.Changed(leg.From, leg.To, "state"))
+		var losses []module.Change
+		if leg.To == shutdown && !p.have.persistent && p.wish == nil {
+			if losses, err = p.transientLosses(); err != nil {
+				return err
+			}
+			leg.To = absent
+		}
+		p.Add(leg.Action, p.action(leg.Action), append(losses, module.Changed(leg.From, leg.To, "state"))...)
 		if p.Predicted["status"] = leg.To; p.state != "" {
 			p.Result["msg"] = 0
 		}
 	}
 	return err
+}
+
+// transientLosses lists what the daemon deletes when a guest without a stored definition stops.
+func (p *planner) transientLosses() ([]module.Change, error) {
+	losses := append(p.have.definitionLoss(), p.have.recordLosses()...)
+	switch {
+	case p.goal() != shutdown:
+		return nil, errors.New("it has crashed, and is transient, so stopping it for a new start would delete it; give a state and xml to define it")
+	case !p.have.tpmGoesWithGuest():
+		return losses, nil
+	case !p.flagged("tpm"):
+		p.Blocked = append(p.Blocked, errors.New("it is transient, so libvirt deletes its TPM's state when it stops; "+
+			"give a state and xml to define it, or add the flag tpm"))
+	}
+	return append(losses, p.have.tpmLoss()), nil
 }
 
 func (p *planner) action(name string) func(context.Context) error {

@@ -27,11 +27,11 @@ func (g *guest) Report(ctx context.Context, outcome module.Outcome[snapshot]) (d
 			pending = domainxml.Pending(now.live, now.stored)
 		}
 		if data["restart_required"] = len(pending) > 0; len(pending) > 0 {
-			g.run.Warn(fmt.Sprintf("%s: it must be shut down and started again for %s to take effect", g, summary(pending)))
+			g.run.Warn(fmt.Sprintf("%s: it must be shut down and started again for %s to take effect", g, module.Abridge(pending)))
 		}
 	}
 	if g.asks() && now.state != absent {
-		if err := g.client.Read(ctx, func(rpc *libvirt.RPC) error { return g.answer(rpc, now.handle, data) }); err != nil {
+		if err := g.client.Read(ctx, func(rpc *libvirt.RPC) error { return g.answer(rpc, now, data) }); err != nil {
 			return data, err
 		}
 	}
@@ -47,15 +47,22 @@ func (g *guest) Report(ctx context.Context, outcome module.Outcome[snapshot]) (d
 	return data, err
 }
 
-func (g *guest) answer(rpc *libvirt.RPC, handle golibvirt.Domain, data module.Data) (err error) {
+func (g *guest) answer(rpc *libvirt.RPC, now snapshot, data module.Data) (err error) {
 	switch g.command {
 	case "uuid":
-		data["uuid"] = xmldef.UUID(fmt.Sprintf("%x", handle.UUID[:]))
+		data["uuid"] = now.uuid()
 	case "get_xml":
-		data["get_xml"], err = rpc.DomainGetXMLDesc(handle, 0)
+		var flags golibvirt.DomainXMLFlags
+		if g.run.Reveals() {
+			flags = golibvirt.DomainXMLSecure
+		}
+		var text string
+		if text, err = rpc.DomainGetXMLDesc(now.handle, flags); err == nil {
+			data["get_xml"] = xmldef.Shown(g.run, text)
+		}
 	case "get_interfaces":
 		var live *etree.Element
-		if live, err = readXML(rpc, handle, 0); err == nil {
+		if live, err = readXML(rpc, now.handle, 0); err == nil {
 			data["network_interfaces"] = interfaces(live)
 		}
 	}

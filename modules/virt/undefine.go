@@ -1,8 +1,6 @@
 package virt
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,26 +9,52 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
-	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
+// removes tells whether undefine may delete what a flag names.
+func (g *guest) removes(flag string) bool {
+	if g.force && g.flags == nil {
+		return slices.Contains([]string{"managed_save", "snapshots_metadata", "nvram", "checkpoints_metadata"}, flag)
+	}
+	return g.flagged(flag)
+}
+
+// undefinition gathers the flags of the call, and all that it deletes.
+type undefinition struct {
+	flags  golibvirt.DomainUndefineFlagsValues
+	losses []module.Change
+	// lacking names the flags that the task would need, and what each deletes.
+	lacking []string
+}
+
+// planUndefine refuses whatever the daemon would, since the daemon deletes some things before it looks at others.
 func (p *planner) planUndefine() error {
 	if p.have.state == absent {
 		return nil
 	}
 	if p.flagged("delete_volumes") && p.have.active() {
-		return errors.New("it is running, so its volumes are not deleted; stop it first with state: shutdown or destroyed")
-	}
-	if p.have.active() {
-		p.Warnings = append(p.Warnings, "it keeps running without a definition, and is gone once it stops")
+		p.Blocked = append(p.Blocked, errors.New("it is running, so its volumes are not deleted; stop it first with state: shutdown or destroyed"))
+	} else if p.have.active() {
+		p.warn("it keeps running without a definition, and is gone once it stops")
 	}
 	if !p.have.persistent {
 		return nil
 	}
-	flags, err := p.undefineFlags()
-	if err != nil {
+	if p.force && p.flags != nil {
+		p.warn("force is ignored beside flags")
+	} else if p.force && len(hardDisks(p.have.stored)) > 0 {
+		p.warn("force keeps its disks; delete them with virt_volume, or with the flag delete_volumes")
+	}
+	call := &undefinition{losses: append(p.have.definitionLoss(), p.have.recordLosses()...)}
+	p.settleRecords(call)
+	p.settleNVRAM(call)
+	if err := p.settleTPM(call); err != nil {
 		return err
+	}
+	if len(call.lacking) > 0 {
+		return fmt.Errorf("it has more than a definition to lose; add the flags %s", strings.Join(call.lacking, ", "))
 	}
 	// The definition goes last, because a later run needs it to find the disks.
 	if p.flagged("delete_volumes") {
@@ -40,85 +64,86 @@ func (p *planner) planUndefine() error {
 	if p.Predicted["status"] = p.have.state; !p.have.active() {
 		change, p.Predicted["status"] = module.Changed(p.have.state, absent, "state"), absent
 	}
-	p.Add("undefine", p.client.Step(func(rpc *libvirt.RPC) error { return rpc.DomainUndefineFlags(p.handle, flags) }), change)
+	undefine := p.client.Step(func(rpc *libvirt.RPC) error { return rpc.DomainUndefineFlags(p.handle, call.flags) })
+	p.Destroy("undefine", undefine, append(call.losses, change)...)
 	return nil
 }
 
-// undefineFlags refuses what the daemon would, so that no disk is deleted for a guest that then stays.
-func (p *planner) undefineFlags() (flags golibvirt.DomainUndefineFlagsValues, err error) {
-	names := p.flags
-	if forced := p.force != nil && *p.force; forced && names != nil {
-		p.Warnings = append(p.Warnings, "force is ignored beside flags")
-	} else if forced {
-		names = []string{"managed_save", "snapshots_metadata", "nvram", "checkpoints_metadata"}
-		if p.have.stored.FindElement("devices/disk[@device='disk']/source") != nil {
-			p.Warnings = append(p.Warnings, "force keeps its disks; delete them with virt_volume, or with the flag delete_volumes")
+// settleRecords asks for the flags even of a running guest, which would lose its records when it stops.
+func (p *planner) settleRecords(call *undefinition) {
+	for _, kind := range []struct {
+		name, what string
+		flag       golibvirt.DomainUndefineFlagsValues
+		present    bool
+	}{
+		{"managed_save", "its saved memory", golibvirt.DomainUndefineManagedSave, p.have.saved},
+		{"snapshots_metadata", module.Abridge(p.have.snapshots), golibvirt.DomainUndefineSnapshotsMetadata, len(p.have.snapshots) > 0},
+		{"checkpoints_metadata", module.Abridge(p.have.checkpoints), golibvirt.DomainUndefineCheckpointsMetadata, len(p.have.checkpoints) > 0},
+	} {
+		// Without the flag, the daemon refuses to delete one that was made since it was read.
+		if kind.present && p.removes(kind.name) {
+			call.flags |= kind.flag
+		} else if kind.present {
+			call.lacking = append(call.lacking, fmt.Sprintf("%s (to delete %s)", kind.name, kind.what))
 		}
 	}
-	needed := slices.Clone(p.have.attachments)
-	if p.flagged("delete_volumes") && p.have.stored.FindElement("os/nvram") != nil && !p.flagged("keep_nvram") {
-		needed = append(needed, "nvram")
+	if p.have.saved {
+		call.losses = append(call.losses, module.Changed(true, nil, "managed_save"))
 	}
-	if needed = slices.DeleteFunc(needed, func(name string) bool { return slices.Contains(names, name) }); len(needed) > 0 {
-		return 0, fmt.Errorf("it has more than a definition to lose; add the flags %s to remove that too", strings.Join(needed, ", "))
-	}
-	for _, name := range names {
-		flags |= map[string]golibvirt.DomainUndefineFlagsValues{
-			"managed_save": golibvirt.DomainUndefineManagedSave, "snapshots_metadata": golibvirt.DomainUndefineSnapshotsMetadata,
-			"nvram": golibvirt.DomainUndefineNvram, "keep_nvram": golibvirt.DomainUndefineKeepNvram,
-			"checkpoints_metadata": golibvirt.DomainUndefineCheckpointsMetadata,
-		}[name]
-	}
-	return flags, nil
 }
 
-func (p *planner) planVolumes() {
-	usage := p.have.usage
-	var doomed []*storage.Volume
-	var changes []module.Change
-	for _, disk := range usage.Disks {
-		if disk.Guest.Name != p.name || disk.Target == "" {
-			continue
-		}
-		index := slices.IndexFunc(usage.Volumes, func(volume *storage.Volume) bool {
-			return disk.Pool == volume.Pool && disk.Volume == volume.Name || disk.Path != "" && disk.Path == volume.Path
-		})
-		reason := "it is not a volume of an active pool"
-		if index >= 0 {
-			reason = p.reasonToKeep(usage.Volumes[index])
-		}
-		if reason != "" {
-			p.Warnings = append(p.Warnings, fmt.Sprintf("%s is kept: %s", cmp.Or(disk.Path, disk.Volume, disk.Target), reason))
-		} else if volume := usage.Volumes[index]; !slices.Contains(doomed, volume) {
-			doomed = append(doomed, volume)
-			changes = append(changes, module.Changed(volume.Path, nil, "volumes", disk.Target))
+func (p *planner) settleNVRAM(call *undefinition) {
+	switch nvram := p.have.nvram(); {
+	case nvram == "":
+	case p.removes("nvram"):
+		call.flags |= golibvirt.DomainUndefineNvram
+		call.losses = append(call.losses, module.Changed(nvram, nil, "nvram"))
+		p.InUse(module.Use{What: "its NVRAM " + nvram, Users: p.otherUsersOf(nvram), Remedy: "give the flag keep_nvram"})
+	case p.flagged("keep_nvram"):
+		call.flags |= golibvirt.DomainUndefineKeepNvram
+	case p.flagged("delete_volumes"):
+		call.lacking = append(call.lacking, "nvram (to delete its UEFI variables) or keep_nvram")
+	default:
+		call.flags |= golibvirt.DomainUndefineKeepNvram
+		p.warn("its UEFI variables are kept in %s; add the flag nvram to delete them, or keep_nvram", nvram)
+	}
+}
+
+// otherUsersOf finds the guests that were copied from this one's XML, path and all.
+func (p *planner) otherUsersOf(nvram string) (users []string) {
+	for _, disk := range p.have.usage.Disks {
+		same := p.have.usage.SamePath(disk.Path, nvram) || !strings.HasPrefix(nvram, "/") && strings.HasSuffix(disk.Path, "/"+nvram)
+		if same && disk.Guest.Name != p.name {
+			users = append(users, fmt.Sprintf("guest %q", disk.Guest.Name))
 		}
 	}
-	if len(doomed) == 0 {
-		return
-	}
-	p.Add("delete volumes", func(ctx context.Context) error {
-		for i, volume := range doomed {
-			if err := storage.Delete(ctx, p.client, volume.StorageVol); err != nil && i > 0 {
-				return module.Partial(err)
-			} else if err != nil {
-				return err
-			}
+	return users
+}
+
+// settleTPM keeps the state unless asked, since it may hold the only key to the guest's disks.
+func (p *planner) settleTPM(call *undefinition) error {
+	const remedy = "store persistent_state='yes' on the TPM's <backend>, or add the flag tpm to delete the state"
+	// The flags do nothing for a running guest, and daemons before 8.9 reject them.
+	obeysFlags := !p.have.active() && p.have.version >= xmldef.Version(8, 9, 0)
+	switch {
+	case p.have.tpm() == nil:
+		return nil
+	case p.flagged("tpm") && (obeysFlags || p.have.tpmGoesWithGuest()):
+		call.losses = append(call.losses, p.have.tpmLoss())
+		if obeysFlags {
+			call.flags |= golibvirt.DomainUndefineTpm
 		}
 		return nil
-	}, changes...)
-}
-
-func (p *planner) reasonToKeep(volume *storage.Volume) string {
-	for _, disk := range p.have.usage.Users(volume) {
-		if disk.Guest.Name != p.name {
-			return fmt.Sprintf("guest %q uses it", disk.Guest.Name)
-		} else if !disk.Private {
-			return "it is a CD, a backing image, read-only or shareable"
-		}
+	case obeysFlags:
+		call.flags |= golibvirt.DomainUndefineKeepTpm
+	case p.have.tpmGoesWithGuest() && p.have.active():
+		p.Blocked = append(p.Blocked, errors.New("without a definition, libvirt deletes its TPM's state when it stops; stop it first, "+remedy))
+		return nil
+	case p.have.tpmGoesWithGuest():
+		return errors.New("libvirt before 8.9 deletes its TPM's state with the definition; " + remedy)
 	}
-	if overlays := p.have.usage.Overlays(volume); len(overlays) > 0 {
-		return fmt.Sprintf("volume %q is based on it", overlays[0].Name)
+	if !p.flagged("keep_tpm") {
+		p.warn("its TPM's state is kept, and a guest with the UUID %s gets it again; the flag tpm deletes that of a stopped guest", p.have.uuid())
 	}
-	return ""
+	return nil
 }

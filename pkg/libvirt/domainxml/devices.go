@@ -100,7 +100,7 @@ func (b book) disk() *xmldef.Rule {
 		"driver": container(b.part(attrs{"name": byDefault("qemu"), "type": byDefault("raw"), "cache": byDefault("default"), "discard": removed, "io": removed}, nil)),
 		"source": container(b.part(attrs{"index": {Omitted: xmldef.Ignored}, "file": removed}, children{
 			"host":    b.part(attrs{"port": filledIn(), "transport": byDefault("tcp")}, nil),
-			"cookies": b.part(nil, children{"cookie": {Many: true, Attrs: attrs{"name": {}}, Text: &xmldef.Value{Secret: true}}}),
+			"cookies": container(b.part(nil, nil)),
 		})),
 		"target":       b.part(attrs{"tray": {Omitted: xmldef.Ignored}}, nil),
 		"backingStore": container(b.part(nil, nil)),
@@ -162,7 +162,7 @@ func isSCSI(target *etree.Element) bool {
 }
 
 func (b book) graphics() *xmldef.Rule {
-	named := attrs{"passwd": {Secret: true}, "port": byDefault("-1"), "tlsPort": byDefault("-1")}
+	named := attrs{"passwd": {}, "port": byDefault("-1"), "tlsPort": byDefault("-1")}
 	if b.inDevice == xmldef.Tolerated {
 		named["websocket"] = xmldef.Value{Omitted: xmldef.Ignored}
 	}

@@ -2,7 +2,6 @@
 package domainxml
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -14,16 +13,18 @@ import (
 )
 
 // Reconcile lists how the stored definition, which may be nil, differs from the wish. The definition
-// that it returns is the wish plus the identity of the stored guest: UUID, MACs, machine type and PCI slots.
+// that it returns is the wish plus the identity of the stored guest: UUID, MACs, machine type, PCI slots,
+// passwords, and the ways to its UEFI variables and TPM state.
 func Reconcile(stored, wish *etree.Element) (definition *etree.Element, changes []module.Change, err error) {
-	definition = wish.Copy()
+	if definition, err = xmldef.Unmask(wish, stored); err != nil {
+		return nil, nil, err
+	}
 	var have *xmldef.Node
 	if stored != nil {
-		given, has := xmldef.UUID(text(wish, "uuid")), text(stored, "uuid")
-		if given != "" && given != has {
-			return nil, nil, fmt.Errorf("it has the UUID %s, and the XML gives %s; leave <uuid> out, or undefine the guest first", has, given)
-		}
 		carryMACs(stored, definition)
+		carryPasswords(stored, definition)
+		carryTPM(stored, definition)
+		carryVariableStore(stored, definition)
 		sameBoard := carryMachine(stored, definition)
 		have = storedRules(definition).Read(stored)
 		if sameBoard {
@@ -34,6 +35,11 @@ func Reconcile(stored, wish *etree.Element) (definition *etree.Element, changes 
 	changes = xmldef.Changes(have, want, "xml")
 	xmldef.Keep(have, want)
 	return definition, changes, nil
+}
+
+// Removal lists what is lost with a definition.
+func Removal(definition *etree.Element) []module.Change {
+	return xmldef.Changes(storedRules(definition).Read(definition), nil, "xml")
 }
 
 // Pending names the parts of a definition that the running guest does not have yet.

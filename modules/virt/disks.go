@@ -1,0 +1,178 @@
+package virt
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/beevik/etree"
+
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+)
+
+// hardDisk is a <disk> that has an image and is no CD or floppy.
+type hardDisk struct {
+	*etree.Element
+	target string
+	source storage.Source
+}
+
+func hardDisks(definition *etree.Element) (disks []hardDisk) {
+	if definition == nil {
+		return nil
+	}
+	for _, element := range definition.FindElements("devices/disk") {
+		source := storage.SourceOf(element.SelectElement("source"))
+		if element.SelectAttrValue("device", "disk") == "disk" && source != (storage.Source{}) {
+			disks = append(disks, hardDisk{element, storage.Attr(element, "target", "dev"), source})
+		}
+	}
+	return disks
+}
+
+// writable tells whether what the guest writes to the disk is meant to last.
+func (d hardDisk) writable() bool {
+	return d.SelectElement("readonly") == nil && d.SelectElement("transient") == nil
+}
+
+// restsOn tells whether an image is in the disk's backing chain. Without a usage, it knows only the chain in the XML.
+func (d hardDisk) restsOn(image storage.Source, usage *storage.Usage) bool {
+	for _, element := range d.FindElements("backingStore//source") {
+		if layer := storage.SourceOf(element); layer == image || usage != nil && usage.Same(layer, image) {
+			return true
+		}
+	}
+	return usage != nil && usage.Beneath(d.source, image)
+}
+
+// adopt gives the disk the image of another, with its format and its chain.
+func (d hardDisk) adopt(other hardDisk) {
+	d.CreateAttr("type", other.SelectAttrValue("type", "file"))
+	if format := storage.Attr(other.Element, "driver", "type"); format != "" {
+		xmldef.Ensure(d.Element, "driver").CreateAttr("type", format)
+	}
+	for _, tag := range []string{"source", "backingStore", "auth", "encryption"} {
+		if own := d.SelectElement(tag); own != nil {
+			d.RemoveChild(own)
+		}
+		if part := other.SelectElement(tag); part != nil {
+			d.AddChild(part.Copy())
+		}
+	}
+	// Only a running guest numbers its images.
+	for _, numbered := range slices.Concat(d.FindElements(".//source"), d.FindElements(".//backingStore")) {
+		numbered.RemoveAttr("index")
+	}
+}
+
+// diskMove is a disk for which the XML gives another image than the guest has.
+type diskMove struct {
+	wished, current hardDisk
+	// keptBecause is set if following the XML would take the guest back to older data.
+	keptBecause string
+}
+
+// diskMoves pairs the wish's disks with the images that the guest would lose. It works without
+// have.usage, but then misses the chains that only the images' headers tell.
+func diskMoves(wish *etree.Element, have snapshot) (moves []diskMove) {
+	wished, stored := hardDisks(wish), hardDisks(have.stored)
+	// The running guest comes first, since its image is the newest.
+	leaving := slices.DeleteFunc(slices.Concat(hardDisks(have.live), stored), func(old hardDisk) bool {
+		return !old.writable() || slices.ContainsFunc(wished, func(disk hardDisk) bool { return disk.source == old.source })
+	})
+	isStored := func(disk hardDisk) bool {
+		return slices.ContainsFunc(stored, func(old hardDisk) bool { return old.source == disk.source })
+	}
+	pair := func(keptBecause string, matches func(disk, old hardDisk) bool) {
+		wished = slices.DeleteFunc(wished, func(disk hardDisk) bool {
+			index := slices.IndexFunc(leaving, func(old hardDisk) bool { return matches(disk, old) })
+			if index < 0 {
+				return false
+			}
+			taken := leaving[index]
+			moves = append(moves, diskMove{disk, taken, keptBecause})
+			leaving = slices.DeleteFunc(leaving, func(old hardDisk) bool { return old.target == taken.target })
+			return true
+		})
+	}
+	const overlaid = "which is beneath it in its backing chain, as after a snapshot"
+	pair(overlaid, func(disk, old hardDisk) bool {
+		return disk.target == old.target && old.restsOn(disk.source, have.usage)
+	})
+	pair(overlaid, func(disk, old hardDisk) bool {
+		return disk.writable() && !isStored(disk) && old.restsOn(disk.source, have.usage)
+	})
+	_, recorded := takeRecord(have.stored)
+	pair("from which another tool has moved it, as a block copy does", func(disk, old hardDisk) bool {
+		return disk.target == old.target && !isStored(disk) && recorded[disk.target] == disk.source.String()
+	})
+	pair("", func(disk, old hardDisk) bool { return !isStored(disk) && disk.target == old.target })
+	pair("", func(disk, _ hardDisk) bool { return !isStored(disk) })
+	return moves
+}
+
+// needsChains tells whether a disk would get another image, for all that the XML shows.
+func (g *guest) needsChains(have snapshot) bool {
+	return g.wish != nil && !g.flagged("repoint_disks") &&
+		slices.ContainsFunc(diskMoves(g.wish, have), func(move diskMove) bool { return move.keptBecause == "" })
+}
+
+// keepNewestImages edits the wish so that no disk goes back to older data.
+func (p *planner) keepNewestImages(wish *etree.Element) {
+	if p.flagged("repoint_disks") {
+		return
+	}
+	usage := p.have.usage
+	for _, move := range diskMoves(wish, p.have) {
+		disk, current := move.wished, move.current
+		switch {
+		case move.keptBecause != "":
+			p.warn("disk %s stays on %s, and does not go back to %s, %s; give the current image in the XML, or add the flag repoint_disks",
+				disk.target, current.source, disk.source, move.keptBecause)
+			disk.adopt(current)
+		case usage.Beneath(disk.source, current.source) && p.changedSince(current, disk.source):
+			p.Blocked = append(p.Blocked, fmt.Errorf("disk %s cannot move to %s, an overlay of %s, which is still being written or is newer, "+
+				"as after a block commit; make the overlay anew once the guest is stopped, or add the flag repoint_disks",
+				disk.target, disk.source, current.source))
+		default:
+			if _, whole := usage.Chain(current.source); !whole && !usage.Same(disk.source, current.source) {
+				p.warn("the backing chain of %s cannot be read, so %s may be an older layer of it", current.source, disk.source)
+			}
+		}
+	}
+}
+
+// changedSince tells whether a disk's image may differ from what an overlay was made on.
+func (p *planner) changedSince(base hardDisk, overlay storage.Source) bool {
+	usage := p.have.usage
+	if slices.ContainsFunc(hardDisks(p.have.live), func(disk hardDisk) bool { return disk.source == base.source }) {
+		return true
+	}
+	made := modified(usage.VolumeAt(overlay))
+	return made > 0 && modified(usage.VolumeAt(base.source)) > made
+}
+
+// modified gives the time of a volume's last write in seconds, or zero if it is unknown.
+func modified(volume *storage.Volume) float64 {
+	if volume == nil {
+		return 0
+	}
+	root, err := xmldef.ParseDump(volume.XML, "volume")
+	if err != nil {
+		return 0
+	}
+	seconds, _ := strconv.ParseFloat(storage.Text(root, "target/timestamps/mtime"), 64)
+	return seconds
+}
+
+// images lists all that a definition reads when it starts.
+func images(definition *etree.Element) (sources []storage.Source) {
+	for _, element := range definition.FindElements("devices/disk//source") {
+		sources = append(sources, storage.SourceOf(element))
+	}
+	for _, path := range []string{"os/kernel", "os/initrd", "os/nvram"} {
+		sources = append(sources, storage.Source{Path: storage.Text(definition, path)})
+	}
+	return sources
+}

@@ -1,0 +1,47 @@
+package virt
+
+import (
+	"github.com/beevik/etree"
+
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+)
+
+// recordNamespace marks the element in a guest's <metadata> that says which image the last definition's
+// XML gave for each disk. After a block copy, nothing else tells the abandoned image from a new choice.
+const recordNamespace = "https://github.com/brisk-virt/brisk.virt/disks"
+
+// takeRecord returns a copy of a definition, which may be nil, without the record, and the record's images by target.
+func takeRecord(definition *etree.Element) (rest *etree.Element, images map[string]string) {
+	if definition == nil {
+		return nil, nil
+	}
+	rest, images = definition.Copy(), map[string]string{}
+	for _, record := range rest.FindElements("metadata/*") {
+		if record.NamespaceURI() != recordNamespace {
+			continue
+		}
+		for entry := range record.ChildElementsSeq() {
+			images[storage.Attr(entry, ".", "target")] = storage.Attr(entry, ".", "source")
+		}
+		record.Parent().RemoveChild(record)
+	}
+	return rest, images
+}
+
+// withRecord returns a copy of a definition that records the images of the wish.
+func withRecord(definition, wish *etree.Element) *etree.Element {
+	record := etree.NewElement("brisk:disks")
+	record.CreateAttr("xmlns:brisk", recordNamespace)
+	for _, disk := range hardDisks(wish) {
+		if disk.writable() {
+			entry := record.CreateElement("brisk:disk")
+			entry.CreateAttr("target", disk.target)
+			entry.CreateAttr("source", disk.source.String())
+		}
+	}
+	if definition = definition.Copy(); len(record.Child) > 0 {
+		xmldef.Ensure(definition, "metadata").AddChild(record)
+	}
+	return definition
+}

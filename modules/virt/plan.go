@@ -34,7 +34,7 @@ func (p *planner) warn(format string, args ...any) {
 }
 
 func (p *planner) build() error {
-	p.Destructive = p.ends()
+	p.Destructive = p.ends() && (p.wish == nil || p.have.active())
 	switch {
 	case p.uuid != "" && p.have.state != absent && p.uuid != p.have.uuid():
 		return fmt.Errorf("it has the UUID %s, and the XML gives %s, so another guest may be meant; check the name, or leave <uuid> out",

@@ -14,6 +14,7 @@ func doc() module.Doc {
 			"portgroups and forward interfaces change while the network runs; other changes follow O(restart). " +
 			"If the new definition does not start, the previous one is put back.",
 		Notes: []string{
+			"A network is not stopped while running guests use it, nor removed while any guest does, unless the task sets O(force).",
 			"Whatever libvirt would drop from the XML, such as a misspelt element or one that is too new for the daemon, gives a warning.",
 			"Check mode cannot foresee that libvirt will reject a value, or that a network will not start.",
 		},

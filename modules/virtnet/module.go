@@ -2,6 +2,7 @@
 package virtnet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,25 +27,29 @@ type task struct {
 	xml                           *string
 	spec                          *network.Spec
 	autostart                     *bool
-	purge                         bool
+	purge, force                  bool
 }
 
 func (t *task) Spec() argspec.Spec {
 	return argspec.Join(argspec.Spec{MutuallyExclusive: [][]string{{"xml", "spec"}}, Options: []argspec.Option{
-		{Name: "name", Into: &t.name, Aliases: []string{"network"},
-			Doc: "The network's name. It overrides the name in O(xml), and can be left out if that has one."},
+		{Name: "name", Into: &t.name, Aliases: []string{"network"}, Selects: "give the network's name, or leave name out to use the XML's",
+			Doc: "The network's name. It overrides the name in O(xml), and can be left out if that has one. " +
+				"A task that removes the network is refused if they differ."},
 		{Name: "state", Into: &t.state, Choices: []any{"active", "inactive", "present", "absent"},
 			Doc: "V(present) and V(active) mean defined as given, persistent and running. V(inactive) is the same, but stopped. " +
 				"V(absent) stops and undefines the network.\n\n" +
 				"A task with none of O(state), O(command) and O(autostart) means V(present). Beside O(command=list_nets), O(state) is a filter."},
-		{Name: "xml", Into: &t.xml,
+		{Name: "xml", Into: &t.xml, TakesMasks: true,
 			Doc: "The whole definition, as the text of a C(<network>) element. What it leaves out is removed, " +
-				"except the UUID, the bridge's name and MAC address, and what O(purge) covers.\n\n" +
+				"except the UUID, the bridge's name and MAC address, and what O(purge) covers. A masked value from a result keeps the stored one.\n\n" +
 				"For O(command=modify), one DHCP C(<host>) or C(<range>), DNS C(<host>), C(<txt>) or C(<srv>), C(<portgroup>) or C(<interface>)."},
 		{Name: "spec", Into: &t.spec, Doc: "The whole definition in YAML, instead of O(xml)."},
 		{Name: "autostart", Into: &t.autostart, Doc: "Whether the network starts with the host. It works alone, and beside any state or command."},
 		{Name: "purge", Into: &t.purge, Default: false,
 			Doc: "Remove the DHCP reservations and DNS records that the definition does not list. Otherwise they are kept, and named in a warning."},
+		{Name: "force", Into: &t.force, Default: false,
+			Doc: "Stop or remove the network although guests use it. Running guests are then cut off, and the others cannot start. " +
+				"It has no bearing on restarts; see O(restart)."},
 		{Name: "restart", Into: &t.restart, Default: network.IfUnused, Choices: []any{network.IfUnused, network.Always, network.Never},
 			Doc: "When to restart a running network for a change that needs it. Without a restart, the change is stored and RV(restart_required) is true.\n\n" +
 				"V(if_unused) restarts unless a running guest names the network or its bridge, or the bridge has any port " +
@@ -77,12 +82,13 @@ func (t *task) Run(ctx context.Context, run *module.Run) error {
 	defer client.Close()
 
 	if !t.reads() || t.autostart != nil {
-		if err := module.Converge(ctx, run, network.New(wish, client, run)); err != nil {
-			return err
+		resource := network.New(wish, client, run)
+		if err := module.Converge(ctx, run, resource); err != nil {
+			return resource.Scrub(err)
 		}
 	}
 	if t.reads() {
-		return module.Converge(ctx, run, &reading{client: client, command: t.command, name: wish.Name, filter: t.state})
+		return module.Converge(ctx, run, &reading{client: client, run: run, command: t.command, name: wish.Name, filter: t.state})
 	}
 	run.Set(t.traditionalKeys(wish.Name, run.Summary()))
 	return nil
@@ -125,13 +131,12 @@ func (t *task) operation() string {
 }
 
 func (t *task) wish() (network.Wish, error) {
-	wish := network.Wish{Name: t.name, Autostart: t.autostart, Purge: t.purge, Restart: t.restart}
+	wish := network.Wish{Name: t.name, Autostart: t.autostart, Purge: t.purge, Force: t.force, Restart: t.restart}
 	operation := t.operation()
 	defines := slices.Contains([]string{"present", "active", "inactive", "define", "modify"}, operation)
-	if defines || t.name == "" {
-		if err := t.readDefinition(&wish); err != nil {
-			return wish, err
-		}
+	// Other tasks need the XML only to check that it names no other network.
+	if err := t.readDefinition(&wish); err != nil && (defines || t.name == "") {
+		return wish, err
 	}
 	if !defines {
 		wish.Definition = nil
@@ -180,10 +185,9 @@ func (t *task) readDefinition(wish *network.Wish) (err error) {
 	case root.Tag != "network":
 		wish.Entry = root
 		return nil
-	case wish.Name == "":
-		wish.Name = network.NameIn(root)
 	}
-	wish.Definition = root
+	wish.Definition, wish.InXML = root, network.IdentityIn(root)
+	wish.Name = cmp.Or(wish.Name, wish.InXML.Name)
 	return nil
 }
 

@@ -6,12 +6,14 @@ import (
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/network"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // reading is one of the commands that only read. Its snapshot is the result, or nil for a missing network.
 type reading struct {
 	client                *libvirt.Client
+	run                   *module.Run
 	command, name, filter string
 }
 
@@ -37,7 +39,7 @@ func (r *reading) Observe(ctx context.Context) (module.Data, error) {
 	case r.command == "status":
 		return module.Data{"status": found[0].State()}, nil
 	case r.command == "get_xml":
-		return module.Data{"get_xml": found[0].Current().XML}, nil
+		return module.Data{"get_xml": xmldef.Shown(r.run, found[0].Current().XML)}, nil
 	}
 	facts := module.Data{}
 	for _, n := range found {

@@ -46,7 +46,7 @@ func (t *task) Run(ctx context.Context, run *module.Run) error {
 		if err != nil {
 			return err
 		}
-		networks[i] = n.Details(leases, interfaces)
+		networks[i] = n.Details(run, leases, interfaces)
 	}
 	run.Set(module.Data{"networks": networks})
 	return nil

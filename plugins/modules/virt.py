@@ -8,8 +8,8 @@ module: virt
 short_description: Manage a libvirt guest
 description:
   - One task with O(state=running) and O(xml) defines a guest, starts it and can wait for its address.
-  - Changed XML is stored, and the guest keeps its UUID, MACs and machine version. The controllers, addresses and
-    defaults that libvirt adds do not count as a difference.
+  - Changed XML is stored, and the guest keeps its UUID, MACs, machine version, passwords and newest disk images. The
+    controllers, addresses and defaults that libvirt adds do not count as a difference.
 author:
   - brisk.virt maintainers (@brisk-virt)
 attributes:
@@ -34,7 +34,8 @@ options:
   state:
     description:
       - The power state, reached after O(xml) is applied. V(shutdown) asks the guest and waits for it. V(destroyed) cuts
-        the power, and removes nothing. V(paused) does not start a stopped guest.
+        the power. V(paused) does not start a stopped guest.
+      - A transient guest is gone once it stops, unless O(xml) defines it first.
     type: str
     choices:
       - destroyed
@@ -71,6 +72,8 @@ options:
     description:
       - The text of a C(<domain>) definition. It is compared by meaning, and stored if it differs. A running guest is
         never restarted for it.
+      - A masked value from V(get_xml), and a console password that is left out, keep the stored value. A disk that a
+        snapshot or a block copy has moved stays on its newest image.
     type: str
   autostart:
     description:
@@ -78,16 +81,19 @@ options:
     type: bool
   flags:
     description:
-      - 'What O(command=undefine) removes, or keeps, along with the definition: V(managed_save), V(snapshots_metadata),
-        V(nvram), V(keep_nvram), V(checkpoints_metadata), V(delete_volumes).'
+      - 'What the task may remove, or must keep: V(managed_save), V(snapshots_metadata), V(nvram), V(keep_nvram),
+        V(checkpoints_metadata), V(tpm), V(keep_tpm), V(delete_volumes), V(repoint_disks). All but the last are for
+        O(command=undefine), which keeps the UEFI variables and an emulated TPM''s state by default.'
       - V(delete_volumes) deletes the stopped guest's own hard disks. It spares CDs, read-only and shareable disks,
         backing images, whatever another guest or volume uses, and files outside an active pool.
+      - V(tpm) also allows stopping a transient guest whose TPM state goes with it. V(repoint_disks) gives each disk the
+        image in O(xml), even if that holds older data.
     type: list
     elements: str
   force:
     description:
       - Has O(command=undefine) remove the saved state, the NVRAM and the records of snapshots and checkpoints. It never
-        deletes a disk, and is ignored beside O(flags).
+        deletes a disk or a TPM's state, and is ignored beside O(flags).
     type: bool
   mutate_flags:
     description:
@@ -136,7 +142,8 @@ options:
     type: bool
     default: false
 notes:
-  - No disk is deleted, except by the flag V(delete_volumes).
+  - No disk is deleted, except by the flag V(delete_volumes). The diff lists all that a task deletes.
+  - A guest is not started on a volume that M(brisk.virt.virt_volume) has not finished writing.
   - If libvirt drops or rewrites a part of the XML in a way that the module does not know, as with a misspelt element, a
     real run is unchanged and names the part in a warning, but check mode reports a change.
   - A lease outlasts a restart, so O(wait_for_ip) does not prove that a guest is up. Follow it with
@@ -251,7 +258,7 @@ uuid:
   sample: cd6924b9-e61f-498b-a1c1-8db3f475c6b6
 get_xml:
   description:
-    - The definition that is in effect, without passwords.
+    - The definition that is in effect. Secrets are left out or masked, unless the task sets O(reveal).
   type: str
   returned: with O(command=get_xml)
   sample: <domain type='kvm'>...</domain>

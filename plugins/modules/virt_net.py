@@ -28,7 +28,8 @@ attributes:
 options:
   name:
     description:
-      - The network's name. It overrides the name in O(xml), and can be left out if that has one.
+      - The network's name. It overrides the name in O(xml), and can be left out if that has one. A task that removes
+        the network is refused if they differ.
     type: str
     aliases:
       - network
@@ -47,7 +48,7 @@ options:
   xml:
     description:
       - The whole definition, as the text of a C(<network>) element. What it leaves out is removed, except the UUID, the
-        bridge's name and MAC address, and what O(purge) covers.
+        bridge's name and MAC address, and what O(purge) covers. A masked value from a result keeps the stored one.
       - For O(command=modify), one DHCP C(<host>) or C(<range>), DNS C(<host>), C(<txt>) or C(<srv>), C(<portgroup>) or
         C(<interface>).
       - It cannot be combined with C(spec).
@@ -212,6 +213,12 @@ options:
         named in a warning.
     type: bool
     default: false
+  force:
+    description:
+      - Stop or remove the network although guests use it. Running guests are then cut off, and the others cannot start.
+        It has no bearing on restarts; see O(restart).
+    type: bool
+    default: false
   restart:
     description:
       - When to restart a running network for a change that needs it. Without a restart, the change is stored and
@@ -265,6 +272,8 @@ options:
     type: bool
     default: false
 notes:
+  - A network is not stopped while running guests use it, nor removed while any guest does, unless the task sets
+    O(force).
   - Whatever libvirt would drop from the XML, such as a misspelt element or one that is too new for the daemon, gives a
     warning.
   - Check mode cannot foresee that libvirt will reject a value, or that a network will not start.

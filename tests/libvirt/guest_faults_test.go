@@ -10,27 +10,56 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/tests/faults"
 	"github.com/brisk-virt/brisk.virt/tests/harness"
 )
 
 func guestScenarios(add, addAlone addScenario) {
-	add(faults.Scenario{Module: "virt", Name: "define and start", Race: true}, func(s site) faults.Case {
-		g := s.guest()
-		return faults.Case{Task: g.want(args{"state": "running", "xml": g.xml("")}), State: g.anonymousState, Idle: g.awaitIdle}
-	})
-	addAlone(faults.Scenario{Module: "virt", Name: "undefine with volumes"}, func(s site) faults.Case {
-		p := s.pool().started()
-		g := s.guest().defined(disk(p.put("own"), "vda", "") + disk(p.put("kept"), "vdb", "<readonly/>"))
+	add(faults.Scenario{Module: "virt", Name: "define and start", Race: true, Crash: true}, func(s site) faults.Case {
+		g, p := s.guest(), s.pool().started()
+		path := p.guestImage("a.qcow2")
 		return faults.Case{
-			Task:  g.want(args{"command": "undefine", "flags": "delete_volumes"}),
-			State: func() any { return []any{g.power(), p.files()} },
+			Task:    g.want(args{"state": "running", "xml": g.xml(disk(path, "vda", ""))}),
+			State:   func() any { return strings.ReplaceAll(g.anonymousState(), p.dir, "") },
+			Idle:    g.awaitIdle,
+			Planted: p.writeAsGuest(path),
+			Meddlings: []faults.Meddling{
+				{Name: "defined and snapshotted", Do: func() faults.Planted {
+					g.defined(disk(path, "vda", "")).snapshot("s1")
+					return g.plantInDisk()
+				}},
+				{Name: "its volume is marked as unfinished", Refusal: "unfinished", Do: func() faults.Planted {
+					p.put("a.qcow2" + storage.MarkerSuffix)
+					return nil
+				}},
+			},
+		}
+	})
+	addAlone(faults.Scenario{Module: "virt", Name: "undefine with volumes", Crash: true}, func(s site) faults.Case {
+		p := s.pool().started()
+		own, kept := p.put("own"), p.put("kept")
+		g := s.guest().defined(disk(own, "vda", "") + disk(kept, "vdb", "<readonly/>"))
+		return faults.Case{
+			Task:    g.want(args{"command": "undefine", "flags": "delete_volumes"}),
+			State:   func() any { return []any{g.power(), p.files()} },
+			Planted: p.wholeFile(kept),
+			Meddlings: []faults.Meddling{
+				{Name: "an overlay is made on its disk", Do: func() faults.Planted {
+					run(s.t, "qemu-img", "create", "-q", "-f", "qcow2", "-b", own, "-F", "raw", p.path("kid.qcow2"))
+					return p.wholeFile(own)
+				}},
+				{Name: "it is started", Refusal: "it is running", Do: func() faults.Planted {
+					g.started()
+					return p.wholeFile(own)
+				}},
+			},
 		}
 	})
 }
 
-func (g guest) anonymousState() any {
+func (g guest) anonymousState() string {
 	return uuid.ReplaceAllString(strings.ReplaceAll(g.try("domstate "+g.name, "dumpxml --inactive "+g.name), g.name, ""), "")
 }
 
@@ -49,16 +78,22 @@ func TestGuestKeepsAwkwardText(t *testing.T) {
 }
 
 func TestRandomHistoryOfAGuest(t *testing.T) {
-	g := shared(t).guest()
+	s := shared(t)
+	p := s.pool().started()
+	base := p.guestImage("a.qcow2")
+	g := s.guest()
+	// The guest must go on seeing what it wrote last, for as long as it is defined.
+	inBase, inDisk, snapshots := p.writeAsGuest(base), faults.Planted{}, 0
 	faults.History{
-		Share: 3, State: g.state,
+		Share: 3, State: g.state, Planted: func() faults.Planted { return inBase.With(inDisk) },
 		Next: func(random *rand.Rand) (harness.Task, func()) {
 			if random.IntN(6) == 0 {
 				g.try("destroy " + g.name)
+				inDisk = nil
 				return g.want(args{"command": "undefine"}), func() { assert.Empty(t, g.state()) }
 			}
 			memory, nics, sound := faults.Pick(random, 16, 24), random.IntN(3), random.IntN(2)
-			devices := strings.Repeat("<interface type='user'><model type='virtio'/><rom enabled='no'/></interface>", nics) +
+			devices := disk(base, "vda", "") + strings.Repeat("<interface type='user'><model type='virtio'/><rom enabled='no'/></interface>", nics) +
 				strings.Repeat("<sound model='ac97'/>", sound) + faults.Pick(random, "", "<console type='pty'/>", "<video/>")
 			xml := strings.NewReplacer(">16<", fmt.Sprint(">", memory, "<"), "<type ", "<type machine='"+faults.Pick(random, "pc", "q35")+"' ").Replace(g.xml(devices))
 			state, autostart := faults.Pick(random, "running", "destroyed", "destroyed"), random.IntN(2) == 0
@@ -71,6 +106,12 @@ func TestRandomHistoryOfAGuest(t *testing.T) {
 			}
 		},
 		Disturb: func(random *rand.Rand) {
+			if g.state() != "" && random.IntN(2) == 0 {
+				g.try("destroy " + g.name)
+				snapshots++
+				g.snapshot(fmt.Sprint("s", snapshots), "--no-metadata")
+				inDisk = g.plantInDisk()
+			}
 			g.try(faults.Pick(random, "suspend ", "destroy ", "autostart ", "setmaxmem --config --size 20M ", "attach-interface --config --type bridge --source none --domain ") + g.name)
 		},
 	}.Play(t)

@@ -20,15 +20,42 @@ func (n network) comparable() any {
 	plain := func(dump string) []string {
 		return sortedLines(strings.NewReplacer(n.name, "NAME", n.subnet, "NET").Replace(generated.ReplaceAllString(dump, "")))
 	}
-	return []any{plain(s.Stored), plain(s.Live), s.Autostart}
+	return []any{plain(s.Stored), plain(s.Live), s.Autostart, n.holdsFallback()}
+}
+
+// meddlings are keyed by the scenario's name.
+var meddlings = map[string]func(network) []faults.Meddling{
+	"read": func(n network) []faults.Meddling {
+		return []faults.Meddling{{Name: "a password in its metadata", Do: func() faults.Planted {
+			n.remove()
+			return n.plant()
+		}}}
+	},
+	"modify": func(n network) []faults.Meddling {
+		return []faults.Meddling{{Name: "another reservation", Do: func() faults.Planted {
+			name := faults.KnownBytes()
+			n.daemon.Virsh(n.t, "net-update", n.name, "add", "ip-dhcp-host", n.expand("<host name='"+name+"' ip='NET.77'/>"), "--config")
+			return faults.Planted{"a reservation": n.inStored(name)}
+		}}}
+	},
+	"remove": func(n network) []faults.Meddling {
+		return []faults.Meddling{{Name: "a guest is defined on it", Refusal: "in use by guest", Do: func() faults.Planted {
+			n.definedGuest(lab.GuestNIC(n.name))
+			return nil
+		}}}
+	},
 }
 
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	scenario := func(name string, prepare func(network) harness.Task) faults.Scenario {
-		return faults.Scenario{Module: "virt_net", Name: name, Setup: func(t *testing.T) faults.Case {
+		return faults.Scenario{Module: "virt_net", Name: name, Crash: name != "read", Setup: func(t *testing.T) faults.Case {
 			n := newNetwork(t)
-			return faults.Case{Server: faults.Libvirt(n.daemon), Task: prepare(n), State: n.comparable}
+			c := faults.Case{Server: faults.Libvirt(n.daemon), Task: prepare(n), State: n.comparable, Planted: newNetwork(t).plant()}
+			if meddle := meddlings[name]; meddle != nil {
+				c.Meddlings = meddle(n)
+			}
+			return c
 		}}
 	}
 	// A network on a bridge of the host starts and stops at no cost.
@@ -43,6 +70,7 @@ func TestFaults(t *testing.T) {
 			return n.start(cheap + `<portgroup name='a'/>`).present(cheap + `<portgroup name='a' default='yes'/>`)
 		}),
 		scenario("restart", func(n network) harness.Task { return n.startTransient(cheap).present(cheap + `<port isolated='yes'/>`) }),
+		scenario("redefine and start", func(n network) harness.Task { return n.define(cheap).present(cheap + `<port isolated='yes'/>`) }),
 		scenario("modify", func(n network) harness.Task {
 			return n.define(withDHCP(hostOne + hostTwo)).modify(strings.Replace(hostOne, "NET.5", "NET.7", 1))
 		}),
@@ -63,8 +91,10 @@ func TestAnInterruptedRestartIsFinishedByTheNextRun(t *testing.T) {
 	}
 	rehearsal := faults.NewProxy(t, faults.Libvirt(n.daemon), nil)
 	rehearsal.Route(next()).OK(t)
-	// Define, create, update a device, destroy and start. Losing any other call leaves the same behind.
-	writes := map[string]bool{"procedure 41": true, "procedure 40": true, "procedure 174": true, "procedure 42": true, "procedure 39": true}
+	// Define, create, update a device, destroy, start and undefine. Losing any other call leaves the same behind.
+	writes := map[string]bool{
+		"procedure 41": true, "procedure 40": true, "procedure 174": true, "procedure 42": true, "procedure 39": true, "procedure 49": true,
+	}
 	struck := 0
 	for at, call := range rehearsal.Calls() {
 		if !writes[call] {
@@ -82,10 +112,11 @@ func TestAnInterruptedRestartIsFinishedByTheNextRun(t *testing.T) {
 		task.OK(t)
 		n.both(true, fmt.Sprint("round", round))
 		require.Equal(t, ports, n.ports(), call)
+		require.False(t, n.holdsFallback(), call)
 		require.Contains(t, n.daemon.Virsh(t, "dumpxml", guest), "network='"+n.name+"'", call)
 		require.False(t, task.OK(t).Changed(), call)
 	}
-	assert.Equal(t, 7, struck)
+	assert.Equal(t, 9, struck)
 }
 
 func TestRacingReservationsAreAllKept(t *testing.T) {
@@ -138,8 +169,9 @@ func TestRandomHistory(t *testing.T) {
 			"<dns>" + pick(dnsDB, 2) + "</dns>" + withDHCP(baseRange+pick(hostOne, 2)+pick(hostTwo, 2))
 		return xml, has
 	}
+	bystander := newNetwork(t).plant()
 	faults.History{
-		State: n.state, Share: 2,
+		State: n.state, Share: 2, Planted: func() faults.Planted { return bystander },
 		Disturb: func(random *rand.Rand) {
 			// Each fails in some states, which is then no disturbance.
 			edit := faults.Pick(random, []string{"net-destroy"}, []string{"net-undefine"}, []string{"net-autostart"},

@@ -105,7 +105,7 @@ func TestGuestsAreReconnected(t *testing.T) {
 	assert.Equal(t, n.name, n.bridge())
 	assert.Equal(t, ports, n.ports())
 
-	assert.Contains(t, n.converges(n.task(args{"state": "inactive"}), "stop").Warnings(), "cuts off guest "+byName)
+	assert.Contains(t, n.converges(n.task(args{"state": "inactive", "force": true}), "stop").Warnings(), byName)
 	n.converges(n.task(args{"state": "present"}), "park", "start", "reconnect")
 	assert.Equal(t, ports, n.ports())
 

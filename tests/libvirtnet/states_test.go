@@ -81,6 +81,7 @@ func TestNameAndXML(t *testing.T) {
 
 	nameless := newNetwork(t)
 	nameless.converges(nameless.task(args{"state": "inactive", "xml": "<network/>"}), "define")
+	delete(xmlAlone.Args, "name")
 	n.converges(xmlAlone.With(args{"state": "absent"}), "undefine")
 }
 
@@ -188,5 +189,5 @@ func TestCallsOfATaskThatChangesNothing(t *testing.T) {
 	n := parallel(t).start(withDHCP(baseRange))
 	result, calls := n.countCalls(n.present(withDHCP(baseRange)).With(args{"autostart": false}))
 	assert.False(t, result.Changed())
-	assert.Equal(t, 10, calls)
+	assert.Equal(t, 11, calls)
 }

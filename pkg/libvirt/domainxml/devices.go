@@ -103,9 +103,10 @@ func (b book) disk() *xmldef.Rule {
 			"cookies": container(b.part(nil, nil)),
 		})),
 		"target":       b.part(attrs{"tray": {Omitted: xmldef.Ignored}}, nil),
-		"backingStore": container(b.part(nil, nil)),
 		"readonly":     strict(nil, nil), "shareable": strict(nil, nil),
 	})
+	layer := container(b.part(attrs{"index": {Omitted: xmldef.Ignored}}, children{"source": rule.Children["source"]}))
+	layer.Children["backingStore"], rule.Children["backingStore"] = layer, layer
 	return normalized(keyed(rule, func(n *node) string { return n.Child("target").Attr("dev") }), func(disk *node) {
 		if disk.Attr("device") == "cdrom" {
 			remove(disk, func(n *node) bool { return n.Name == "readonly" })

@@ -8,6 +8,7 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
@@ -77,13 +78,13 @@ func (n *Network) Summary() module.Data {
 }
 
 // Details is the Summary and all the rest. Where Spec has an option, the key has its name.
-func (n *Network) Details(leases []Lease, interfaces []Interface) module.Data {
+func (n *Network) Details(run *module.Run, leases []Lease, interfaces []Interface) module.Data {
 	current, details := n.Current().node, n.Summary()
 	details["restart_required"], details["leases"] = n.RestartPending(), leases
 	details["guests"] = plugged(interfaces, n.Name(), bridgeOf(current))
-	details["xml"], details["stored_xml"] = n.Current().XML, nil
+	details["xml"], details["stored_xml"] = xmldef.Shown(run, n.Current().XML), nil
 	if n.Stored != nil {
-		details["stored_xml"] = n.Stored.XML
+		details["stored_xml"] = xmldef.Shown(run, n.Stored.XML)
 	}
 	details["subnets"] = each(current.All("ip"), describeSubnet)
 	details["interfaces"] = each(forwardInterfaces.entries(current), func(i *node) any { return i.Attr("dev") })

@@ -1,9 +1,11 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/beevik/etree"
@@ -25,14 +27,17 @@ type planner struct {
 	plan module.Plan
 	// redefines means that a step replaces the stored definition.
 	redefines bool
+	// bringsUp means that a step starts or restarts the network.
+	bringsUp bool
 }
 
 // Plan stores the definition first, so that libvirt has accepted all of it before anything running is touched.
 func (r *Resource) Plan(have Snapshot) (module.Plan, error) {
 	p := &planner{Resource: r, have: have, plan: module.Plan{Result: module.Data{"restart_required": false}}}
+	p.plan.Destructive = r.wish.removes() || r.wish.Power == Stopped && r.wish.Definition == nil
 	var err error
 	switch {
-	case r.wish.Persistent != nil && !*r.wish.Persistent:
+	case r.wish.removes():
 		p.planRemoval()
 	case have.Network == nil && r.wish.Definition == nil:
 		if r.wish.MayBeMissing && r.wish.Autostart == nil {
@@ -42,6 +47,12 @@ func (r *Resource) Plan(have Snapshot) (module.Plan, error) {
 		}
 	default:
 		err = p.planPresence()
+	}
+	if err == nil {
+		err = p.checkIdentity()
+	}
+	if have.fallback != nil && !p.bringsUp {
+		p.plan.Add("forget the previous definition", p.dropFallback)
 	}
 	return p.plan, err
 }
@@ -59,6 +70,7 @@ func (p *planner) planRemoval() {
 	if p.have.Network == nil {
 		return
 	}
+	p.requireUnused()
 	after := "active"
 	if p.wish.Power == Stopped || !p.running() {
 		after = "absent"
@@ -69,28 +81,46 @@ func (p *planner) planRemoval() {
 	if p.have.Stored == nil {
 		return
 	}
-	changes := []module.Change{module.Changed(true, false, "persistent")}
+	change := module.Changed(true, false, "persistent")
 	if after == "absent" {
-		changes = append(xmldef.Changes(p.have.Stored.node, nil, diffKey), module.Changed("inactive", after, "state"))
+		change = module.Changed("inactive", after, "state")
 	}
-	p.plan.Add("undefine", p.undefine, changes...)
+	p.plan.Destroy("undefine", p.undefine, append(xmldef.Changes(p.have.Stored.node, nil, diffKey), change)...)
+}
+
+// requireUnused goes by what is certain. A lease outlasts the guest that took it.
+func (p *planner) requireUnused() {
+	p.plan.InUse(module.Use{
+		Users: p.have.users.certain(p.have.Network), Remedy: "remove them or move them to another network first", Forcible: true, Forced: p.wish.Force,
+	})
+	if leases := p.have.users.leaseholders; len(leases) > 0 && p.wish.Power == Stopped {
+		p.warn("stopping it may cut off %s", some(leases))
+	}
 }
 
 func (p *planner) planStop(survives bool) {
 	changes := []module.Change{module.Changed("active", "inactive", "state")}
 	if !survives {
 		changes = append(xmldef.Changes(p.have.Live.node, nil, diffKey), module.Changed("active", "absent", "state"))
+	} else if lost := p.liveOnly(); len(lost) > 0 {
+		changes = append(changes, module.Changed(lost, nil, "live_only"))
 	}
-	p.plan.Add("stop", p.stop, changes...)
-	if p.have.users.any() && ownsBridge(p.have.Live.node) {
-		p.warn("stopping it cuts off %s", p.have.users)
+	p.plan.Destroy("stop", p.stop, changes...)
+}
+
+// liveOnly describes the reservations and DNS records that are not stored, and so go when the network stops.
+func (p *planner) liveOnly() []string {
+	if p.have.Stored == nil || p.wish.Definition != nil && !p.wish.Purge {
+		return nil
 	}
+	stored := makeTarget(cmp.Or(p.wish.Definition, p.have.Stored.node.Source), p.version, []*Dump{p.have.Stored, p.have.Live}, p.have.Live)
+	return slices.Concat(stored.kept, stored.replaced, stored.homeless)
 }
 
 func (p *planner) planPresence() error {
 	restarts := p.running() && p.wish.Power == Running && p.have.live.needsRestart &&
 		(p.wish.Restart == Always || p.wish.Restart == IfUnused && !p.have.users.any())
-	if err := p.planDefinition(restarts); err != nil {
+	if err := p.planDefinition(restarts || p.running() && p.wish.Power == Stopped); err != nil {
 		return err
 	}
 	if err := p.planEntry(); err != nil {
@@ -99,11 +129,13 @@ func (p *planner) planPresence() error {
 	switch {
 	case p.wish.Power == Stopped:
 		if p.running() {
+			p.requireUnused()
 			p.planStop(p.redefines || p.have.Stored != nil)
 		}
 	case p.wish.Power == Running && !p.running():
 		p.planStart("start", module.Changed("inactive", "active", "state"))
 	case restarts:
+		p.plan.Destructive = true
 		p.planStart("restart", xmldef.Changes(p.have.Live.node, p.have.live.node, diffKey)...)
 	case p.running():
 		p.planLive()
@@ -114,7 +146,7 @@ func (p *planner) planPresence() error {
 	return nil
 }
 
-func (p *planner) planDefinition(restarts bool) error {
+func (p *planner) planDefinition(stops bool) error {
 	if p.have.Network == nil {
 		p.planCreation()
 		return nil
@@ -130,14 +162,16 @@ func (p *planner) planDefinition(restarts bool) error {
 	next := stored.node
 	if definition != nil {
 		keepFrom := []*Dump{stored}
-		if restarts { // what only the running network has would be lost
+		if stops { // what only the running network has would be lost
 			keepFrom = append(keepFrom, p.have.Live)
 		}
 		want := makeTarget(definition, p.version, []*Dump{stored, p.have.Live}, p.unlessPurging(keepFrom...)...)
 		if err := p.explainUnlisted(want); err != nil {
 			return err
 		}
-		next, changes = want.node, append(changes, xmldef.Changes(stored.node, want.node, diffKey)...)
+		edits := xmldef.Changes(stored.node, want.node, diffKey)
+		next, changes = want.node, append(changes, edits...)
+		p.plan.Destructive = p.plan.Destructive || len(edits) > 0
 	}
 	if len(changes) > 0 {
 		p.planDefine(next, changes)
@@ -169,7 +203,12 @@ func (p *planner) planDefine(definition *node, changes []module.Change) {
 	if bridge := bridgeOf(definition); ownsBridge(definition) && (bridge == "" || strings.Contains(bridge, "%d")) {
 		define = p.defineInTurn
 	}
-	p.plan.Add("define", func(ctx context.Context) error { return define(ctx, text) }, changes...)
+	store := func(ctx context.Context) error { return define(ctx, text) }
+	if p.wish.Power == Running && p.have.State() == "inactive" && p.have.fallback == nil {
+		p.plan.Add("define", func(ctx context.Context) error { return p.defineWithFallback(ctx, store) }, changes...)
+	} else {
+		p.plan.Add("define", store, changes...)
+	}
 }
 
 func (p *planner) explainUnlisted(stored target) error {
@@ -255,6 +294,7 @@ func (p *planner) planLive() {
 // planStart starts or restarts the network. Guests whose bridge goes, or went when it was
 // stopped, are reconnected.
 func (p *planner) planStart(action string, changes ...module.Change) {
+	p.bringsUp = true
 	guests := len(p.have.users.interfaces) > 0
 	parks := guests && ownsBridge(p.have.Current().node)
 	if parks {
@@ -267,7 +307,7 @@ func (p *planner) planStart(action string, changes ...module.Change) {
 	if guests || p.have.parked {
 		p.plan.Add("reconnect", func(ctx context.Context) error { return p.reconnect(ctx, parks || p.have.parked) })
 	}
-	if others := p.have.users.others; len(others) > 0 {
+	if others := slices.Concat(p.have.users.others, p.have.users.leaseholders); len(others) > 0 {
 		p.warn("the restart cuts off %s, which libvirt cannot reconnect", some(others))
 	}
 }

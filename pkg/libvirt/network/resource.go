@@ -2,7 +2,6 @@ package network
 
 import (
 	"context"
-	"encoding/hex"
 	"fmt"
 	"strings"
 
@@ -40,11 +39,16 @@ type Wish struct {
 	Autostart  *bool
 	// Definition is a whole <network>, and Entry one of EntryTags to add or replace.
 	Definition, Entry *etree.Element
+	InXML             Identity
 	Purge             bool
-	Restart           string
+	// Force stops or removes a network that is in use.
+	Force   bool
+	Restart string
 	// MayBeMissing makes a network that neither exists nor is given no error.
 	MayBeMissing bool
 }
+
+func (w Wish) removes() bool { return w.Persistent != nil && !*w.Persistent }
 
 // Resource brings a network to a Wish.
 type Resource struct {
@@ -52,17 +56,13 @@ type Resource struct {
 	client *libvirt.Client
 	run    *module.Run
 
+	// given is the wish's definition with its masks, and seen adds the daemon's.
+	given *etree.Element
+	seen  []*etree.Element
+
 	version      uint64
 	handle       golibvirt.Network
 	disconnected []Interface
-}
-
-// NameIn returns the name that a definition gives, or "".
-func NameIn(definition *etree.Element) string {
-	if name := definition.SelectElement("name"); name != nil {
-		return strings.TrimSpace(name.Text())
-	}
-	return ""
 }
 
 // New takes over the wish's XML.
@@ -79,7 +79,7 @@ func New(wish Wish, client *libvirt.Client, run *module.Run) *Resource {
 			name.SetText(strings.TrimSpace(name.Text()))
 		}
 	}
-	return &Resource{wish: wish, client: client, run: run}
+	return &Resource{wish: wish, client: client, run: run, given: wish.Definition}
 }
 
 // Title names a network in messages.
@@ -95,11 +95,12 @@ type Snapshot struct {
 	*Network
 	// live is how far the running network is from the wish.
 	live liveGap
-	// users is read only if the network may stop or start.
+	// users is read only if the network may stop, start or go.
 	users users
 	// parked means that an earlier restart was not finished.
-	parked bool
-	// uuidOwner is the other network that has the UUID in a new definition.
+	parked   bool
+	fallback *fallback
+	// uuidOwner is the other network that has the UUID in the XML.
 	uuidOwner string
 }
 
@@ -119,41 +120,60 @@ func (r *Resource) Observe(ctx context.Context) (have Snapshot, err error) {
 	if have.Network, err = Lookup(ctx, r.client, r.wish.Name); err != nil {
 		return have, err
 	}
+	if err := r.unmask(have.Network); err != nil {
+		return have, err
+	}
 	if r.wish.Power != AsItIs {
-		lot, err := parkingFor(r.wish.Name).lookup(ctx, r.client)
-		if err != nil {
+		if err := r.readLeftovers(ctx, &have); err != nil {
 			return have, err
 		}
-		have.parked = lot != nil
 	}
-	if have.Network == nil {
-		have.uuidOwner, err = r.uuidOwner(ctx)
+	if have.uuidOwner, err = r.uuidOwner(ctx, have.Network); err != nil || have.Network == nil {
 		return have, err
 	}
 	r.handle, have.live = have.handle, r.measureLive(have.Network)
 	running := have.Live != nil
-	if r.wish.Power == Stopped && running || r.wish.Power == Running && (!running || have.live.needsRestart && r.wish.Restart != Never) {
+	starts := r.wish.Power == Running && (!running || have.live.needsRestart && r.wish.Restart != Never)
+	if starts || r.wish.Power == Stopped && running || r.wish.removes() {
 		have.users, err = findUsers(ctx, r.client, have.Network)
+	}
+	if err == nil && (r.wish.removes() || r.wish.Power == Stopped && r.wish.Persistent == nil && have.Stored == nil) {
+		have.users.defined, err = definedUsers(ctx, r.client, have.Network)
 	}
 	return have, err
 }
 
-func (r *Resource) uuidOwner(ctx context.Context) (string, error) {
-	if r.wish.Definition == nil || r.wish.Definition.SelectElement("uuid") == nil {
-		return "", nil
+// readLeftovers finds what an interrupted restart has left.
+func (r *Resource) readLeftovers(ctx context.Context, have *Snapshot) error {
+	lot, err := parkingFor(r.wish.Name).lookup(ctx, r.client)
+	if have.parked = lot != nil; err == nil {
+		have.fallback, err = r.findFallback(ctx)
 	}
-	uuid, _ := hex.DecodeString(strings.ReplaceAll(xmldef.UUID(r.wish.Definition.SelectElement("uuid").Text()), "-", ""))
-	if len(uuid) != len(golibvirt.UUID{}) {
-		return "", nil // libvirt will say what is wrong with it
-	}
-	owner, err := libvirt.Get(ctx, r.client, func(rpc *libvirt.RPC) (golibvirt.Network, error) {
-		return rpc.NetworkLookupByUUID(golibvirt.UUID(uuid))
-	})
-	if libvirt.IsNotFound(err) {
-		return "", nil
-	}
-	return owner.Name, err
+	return err
 }
+
+// unmask puts the network's secrets in the place of the masks in the task's XML.
+func (r *Resource) unmask(n *Network) (err error) {
+	var stored, live *etree.Element
+	if n != nil && n.Stored != nil {
+		stored = n.Stored.node.Source
+	}
+	if n != nil && n.Live != nil {
+		live = n.Live.node.Source
+	}
+	r.seen = []*etree.Element{r.given, stored, live}
+	if r.wish.Entry != nil {
+		_, err = xmldef.Unmask(r.wish.Entry, nil)
+	} else if r.given != nil {
+		if r.wish.Definition, err = xmldef.Unmask(r.given, stored); err != nil {
+			r.wish.Definition, err = xmldef.Unmask(r.given, live)
+		}
+	}
+	return err
+}
+
+// Scrub masks the secrets of the task's XML and of the network in an error.
+func (r *Resource) Scrub(err error) error { return xmldef.Scrub(err, append(r.seen, r.wish.Entry)...) }
 
 // definition is the task's, or the stored one for a task that only asks for a pending restart.
 func (r *Resource) definition(n *Network) *etree.Element {

@@ -7,28 +7,43 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
+// defineWithFallback is for a stopped network that is about to start, whose only definition is the stored one.
+func (p *planner) defineWithFallback(ctx context.Context, define func(context.Context) error) error {
+	if err := p.saveFallback(ctx, fallback{xml: p.have.Stored.XML}); err != nil {
+		return err
+	}
+	err := define(ctx)
+	if turnedDown(err) && p.dropFallback(ctx) == nil {
+		return err
+	}
+	return module.Partial(err)
+}
+
 // bringUp starts the network, after stopping it if it runs. If the new definition does not
 // start, it puts back what there was.
 func (p *planner) bringUp(ctx context.Context, parked bool) error {
+	previous := p.have.fallback
 	if p.running() {
-		if err := p.stop(ctx); err != nil {
-			if parked && turnedDown(err) {
-				return p.restored(err, "the guests were reconnected", p.reconnect(ctx, true))
-			}
+		previous = &fallback{p.have.Live.XML, true}
+		if err := p.stopForRestart(ctx, *previous, parked); err != nil {
 			return err
 		}
+	} else if previous == nil && p.redefines && p.have.Network != nil {
+		previous = &fallback{xml: p.have.Stored.XML}
 	}
 	err := p.start(ctx)
 	switch {
-	case err == nil:
+	case err == nil && previous == nil:
 		return nil
+	case err == nil:
+		return module.Partial(p.dropFallback(ctx))
 	case !turnedDown(err):
 		return module.Partial(err)
 	case p.startedMeanwhile(ctx):
 		return module.Conflict(err)
-	case p.running():
+	case previous != nil && previous.wasRunning:
 		err = fmt.Errorf("the new definition does not start: %w", err)
-		return p.restored(err, "the previous definition was restored and is running", p.restoreLive(ctx, parked))
+		return p.restored(err, "the previous definition was restored and is running", p.restoreLive(ctx, previous.xml, parked))
 	}
 	if parked && !p.have.parked {
 		if failure := parkingFor(p.wish.Name).remove(ctx, p.client); failure != nil {
@@ -36,12 +51,27 @@ func (p *planner) bringUp(ctx context.Context, parked bool) error {
 		}
 	}
 	switch {
-	case !p.redefines:
-		return err
 	case p.have.Network == nil:
 		return p.restored(err, "the new definition was removed again", p.undefine(ctx))
+	case previous == nil || p.wish.Definition == nil:
+		return err
 	}
-	return p.restored(err, "the previous definition was restored, and is stopped as it was", p.restoreStored(ctx))
+	failure := p.define(ctx, previous.xml)
+	if failure == nil {
+		failure = p.dropFallback(ctx)
+	}
+	return p.restored(err, "the previous definition was restored, and is stopped as it was", failure)
+}
+
+func (p *planner) stopForRestart(ctx context.Context, previous fallback, parked bool) error {
+	err := p.saveFallback(ctx, previous)
+	if err == nil {
+		err = module.Partial(p.stop(ctx))
+	}
+	if parked && turnedDown(err) {
+		return p.restored(err, "the guests were reconnected", p.reconnect(ctx, true))
+	}
+	return err
 }
 
 // startedMeanwhile covers a task on another host, and a start whose sender was killed.
@@ -59,8 +89,8 @@ func (p *planner) restored(cause error, outcome string, failure error) error {
 
 // restoreLive starts what was running, which is not always what was stored: an earlier task
 // may have stored the definition that has just failed.
-func (p *planner) restoreLive(ctx context.Context, parked bool) error {
-	if err := p.define(ctx, p.have.Live.XML); err != nil {
+func (p *planner) restoreLive(ctx context.Context, xml string, parked bool) error {
+	if err := p.define(ctx, xml); err != nil {
 		return err
 	}
 	if err := p.start(ctx); err != nil {
@@ -71,10 +101,13 @@ func (p *planner) restoreLive(ctx context.Context, parked bool) error {
 			return err
 		}
 	}
-	if p.redefines {
-		return p.restoreStored(ctx)
+	// A stored definition that the task does not give may be the only copy of somebody's edit.
+	if p.redefines && p.running() || p.wish.Definition == nil {
+		if err := p.restoreStored(ctx); err != nil {
+			return err
+		}
 	}
-	return nil
+	return p.dropFallback(ctx)
 }
 
 func (p *planner) restoreStored(ctx context.Context) error {

@@ -149,6 +149,8 @@ func (b *specBuilder) subnet(option string, s subnetSpec) {
 		taken[addr] = true
 		b.require(r.mac == "" || addr.Is4(), option+".mac", "DHCP for IPv6 knows guests by id or name")
 		b.require(r.id == "" || addr.Is6(), option+".id", "DHCP for IPv4 knows guests by mac or name")
+		b.require(r.id == "" || strings.Contains(r.id, ":"), option+".id",
+			"%q is not a DUID, and YAML reads some as numbers; write it in quotes, as in '0:3:0:1:52:54:0:12:34:56'", r.id)
 		element(dhcp, "host", "mac", b.mac(option+".mac", r.mac), "id", b.word(option+".id", r.id),
 			"name", b.word(option+".name", r.name), "ip", addr.String())
 	}

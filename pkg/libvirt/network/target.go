@@ -8,6 +8,7 @@ import (
 	"github.com/beevik/etree"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // target is what one of a network's two definitions should become: the task's definition, with
@@ -149,10 +150,5 @@ func (t *target) keepUnlisted(have *node, listed map[string]bool) {
 
 // some joins the first few names, each once.
 func some(names []string) string {
-	const shown = 20
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
+	return module.Abridge(slices.Compact(slices.Sorted(slices.Values(names))))
 }

@@ -2,6 +2,7 @@ package network
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,15 +33,21 @@ func (i Interface) String() string { return "guest " + i.Guest + " (" + i.MAC + 
 // Interfaces reads the guests' XML, since libvirt's own list of ports misses those that name
 // a bridge. It is empty on a connection that has no hypervisor.
 func Interfaces(ctx context.Context, client *libvirt.Client) ([]Interface, error) {
+	return readInterfaces(ctx, client, golibvirt.ConnectListDomainsActive, 0)
+}
+
+func readInterfaces(ctx context.Context, client *libvirt.Client,
+	which golibvirt.ConnectListAllDomainsFlags, view golibvirt.DomainXMLFlags,
+) ([]Interface, error) {
 	var all []Interface
 	err := client.Read(ctx, func(rpc *libvirt.RPC) error {
-		domains, _, err := rpc.ConnectListAllDomains(1, golibvirt.ConnectListDomainsActive)
+		domains, _, err := rpc.ConnectListAllDomains(1, which)
 		if err != nil {
 			return err
 		}
 		slices.SortFunc(domains, func(a, b golibvirt.Domain) int { return strings.Compare(a.Name, b.Name) })
 		for _, domain := range domains {
-			text, err := rpc.DomainGetXMLDesc(domain, 0)
+			text, err := rpc.DomainGetXMLDesc(domain, view)
 			if libvirt.IsNotFound(err) {
 				continue
 			} else if err != nil {
@@ -87,54 +94,80 @@ func plugged(all []Interface, network, bridge string) []Interface {
 // users is whatever would notice that a network stops.
 type users struct {
 	interfaces []Interface
+	// parked are the guests that an interrupted restart has left on the parking network.
+	parked []Interface
 	// others describes what is not known to be one of the interfaces.
 	others []string
+	// leaseholders stand in for the bridge's ports where those cannot be read.
+	leaseholders []string
+	// defined are the interfaces of stored definitions. They are read only if the network is to go.
+	defined []Interface
 }
 
-func (u users) any() bool { return len(u.interfaces)+len(u.others) > 0 }
+func (u users) any() bool { return len(u.interfaces)+len(u.others)+len(u.leaseholders) > 0 }
 
 func (u users) String() string {
-	names := slices.Clone(u.others)
+	names := slices.Concat(u.others, u.leaseholders)
 	for _, i := range u.interfaces {
 		names = append(names, "guest "+i.Guest)
 	}
 	return some(names)
 }
 
+// certain names those that would lose their link, or could no longer start, without the network.
+func (u users) certain(n *Network) []string {
+	names := slices.Clone(u.others)
+	for _, i := range slices.Concat(u.interfaces, u.parked, u.defined) {
+		// A bridge of the host outlasts the network, and the one that a stopped network names may be somebody else's.
+		if i.network == n.Name() || n.Live != nil && ownsBridge(n.Live.node) || i.network == parkingFor(n.Name()).name {
+			names = append(names, fmt.Sprintf("guest %q", i.Guest))
+		}
+	}
+	return names
+}
+
+func definedUsers(ctx context.Context, client *libvirt.Client, n *Network) ([]Interface, error) {
+	all, err := readInterfaces(ctx, client, golibvirt.ConnectListDomainsPersistent, golibvirt.DomainXMLInactive)
+	return plugged(all, n.Name(), bridgeOf(n.Current().node)), err
+}
+
 func findUsers(ctx context.Context, client *libvirt.Client, n *Network) (users, error) {
 	all, err := Interfaces(ctx, client)
-	found := users{interfaces: plugged(all, n.Name(), bridgeOf(n.Current().node))}
+	lot := parkingFor(n.Name())
+	found := users{interfaces: plugged(all, n.Name(), bridgeOf(n.Current().node)), parked: plugged(all, lot.name, lot.bridge)}
 	if err != nil || n.Live == nil {
 		return found, err
 	}
 	if ownsBridge(n.Live.node) {
-		lot := parkingFor(n.Name())
-		if found.others, err = otherUsers(ctx, client, n, slices.Concat(found.interfaces, plugged(all, lot.name, lot.bridge))); err != nil {
+		if err := found.addStrangers(ctx, client, n); err != nil {
 			return found, err
 		}
 	}
-	if connections := n.Live.node.Source.SelectAttrValue("connections", "0"); connections != "0" && !found.any() {
+	connections := n.Live.node.Source.SelectAttrValue("connections", "0")
+	if connections != "0" && len(found.interfaces)+len(found.others) == 0 {
 		found.others = []string{connections + " connections of another hypervisor"}
 	}
 	return found, nil
 }
 
-func otherUsers(ctx context.Context, client *libvirt.Client, n *Network, known []Interface) (others []string, err error) {
+// addStrangers finds what is on the network's bridge and is not a guest's interface.
+func (u *users) addStrangers(ctx context.Context, client *libvirt.Client, n *Network) error {
+	known := slices.Concat(u.interfaces, u.parked)
 	if ports, readable := bridgePorts(client, n.Live.node); readable {
 		for _, port := range ports {
 			if !slices.ContainsFunc(known, func(i Interface) bool { return i.Device == port }) {
-				others = append(others, "bridge port "+port)
+				u.others = append(u.others, "bridge port "+port)
 			}
 		}
-		return others, nil
+		return nil
 	}
 	leases, err := n.Leases(ctx, client)
 	for _, lease := range leases {
 		if lease.MAC == nil || !slices.ContainsFunc(known, func(i Interface) bool { return strings.EqualFold(i.MAC, *lease.MAC) }) {
-			others = append(others, "the holder of the lease on "+lease.Address)
+			u.leaseholders = append(u.leaseholders, "the holder of the lease on "+lease.Address)
 		}
 	}
-	return others, err
+	return err
 }
 
 // bridgePorts reads sysfs. The MAC address proves that the bridge there is the daemon's,

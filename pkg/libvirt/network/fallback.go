@@ -1,0 +1,71 @@
+package network
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strconv"
+
+	"github.com/beevik/etree"
+
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+)
+
+// fallback is the definition to go back to if a new one does not start. Until that is known, it lies in the
+// metadata of a network that is never started, so that it outlasts both the task and the daemon.
+type fallback struct {
+	xml        string
+	wasRunning bool
+}
+
+// fallbackTag ends in a word that has results mask its text.
+const fallbackTag = "definition-with-secrets"
+
+func fallbackHolder(network string) (name, uuid string) {
+	sum := sha256.Sum256([]byte(network))
+	return fmt.Sprintf("brisk-previous-%x", sum[:4]), xmldef.UUID(fmt.Sprintf("%x", sum[:16]))
+}
+
+// findFallback returns nil unless an earlier task was interrupted.
+func (r *Resource) findFallback(ctx context.Context) (*fallback, error) {
+	name, _ := fallbackHolder(r.wish.Name)
+	holder, err := Lookup(ctx, r.client, name)
+	if holder == nil {
+		return nil, err
+	}
+	saved := holder.Current().node.Source.FindElement("metadata/" + fallbackTag)
+	if saved == nil {
+		return nil, nil
+	}
+	return &fallback{saved.Text(), saved.SelectAttrValue("running", "") == "true"}, nil
+}
+
+func (r *Resource) saveFallback(ctx context.Context, previous fallback) error {
+	name, uuid := fallbackHolder(r.wish.Name)
+	root := etree.NewElement("network")
+	root.CreateElement("name").SetText(name)
+	root.CreateElement("uuid").SetText(uuid)
+	element(root, "forward", "mode", "bridge")
+	element(root.CreateElement("metadata"), "brisk:"+fallbackTag, "xmlns:brisk", "https://github.com/brisk-virt/brisk.virt/previous",
+		"running", strconv.FormatBool(previous.wasRunning)).SetText(previous.xml)
+	return r.client.Write(ctx, func(rpc *libvirt.RPC) error {
+		_, err := rpc.NetworkDefineXML(xmldef.Format(root))
+		return err
+	})
+}
+
+func (r *Resource) dropFallback(ctx context.Context) error {
+	name, _ := fallbackHolder(r.wish.Name)
+	err := r.client.Write(ctx, func(rpc *libvirt.RPC) error {
+		handle, err := rpc.NetworkLookupByName(name)
+		if err != nil {
+			return err
+		}
+		return rpc.NetworkUndefine(handle)
+	})
+	if libvirt.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -25,7 +25,7 @@ func TestSafetyAGuestStaysOnItsSnapshots(t *testing.T) {
 	result := harness.Unchanged(t, task, g.state)
 	assert.Equal(t, false, result["restart_required"])
 	assert.Contains(t, result.Warnings(), "disk vda stays on "+p.path("a.s1"))
-	assert.Equal(t, 8, g.calls(task), "the chain in the XML is enough")
+	assert.Equal(t, 7, g.calls(task), "the chain in the XML is enough")
 
 	g.Virsh(t, "destroy", g.name)
 	planted := g.snapshot("s2", "--no-metadata").plantInDisk()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
@@ -30,6 +32,11 @@ func (p *planner) bringUp(ctx context.Context, parked bool) error {
 		}
 	} else if previous == nil && p.redefines && p.have.Network != nil {
 		previous = &fallback{xml: p.have.Stored.XML}
+	}
+	if !p.running() && !p.redefines {
+		if err := p.dropStaleLive(ctx); err != nil {
+			return err
+		}
 	}
 	err := p.start(ctx)
 	switch {
@@ -61,6 +68,16 @@ func (p *planner) bringUp(ctx context.Context, parked bool) error {
 		failure = p.dropFallback(ctx)
 	}
 	return p.restored(err, "the previous definition was restored, and is stopped as it was", failure)
+}
+
+// dropStaleLive is for a network that a restarted daemon found without its bridge. The daemon
+// counts it as stopped, yet would start it with the definition that was running before.
+func (p *planner) dropStaleLive(ctx context.Context) error {
+	next, err := libvirt.Get(ctx, p.client, func(rpc *libvirt.RPC) (*Dump, error) { return dump(rpc, p.handle, 0) })
+	if err != nil || xmldef.Equal(next.node, p.have.Stored.node) {
+		return module.Refused(err)
+	}
+	return p.define(ctx, p.have.Stored.XML)
 }
 
 func (p *planner) stopForRestart(ctx context.Context, previous fallback, parked bool) error {

@@ -11,7 +11,10 @@ func doc() module.Doc {
 		Summary: "Manage an LXD or Incus container or virtual machine",
 		Description: "Creates, configures, starts, stops, freezes and deletes one instance, and waits for it to be usable.\n\n" +
 			"Whatever the task does not mention is kept. Settings are applied before a start, and a stopped instance is never booted for them.",
-		Notes: []string{"The values of C(environment.*) keys and of cloud-init user data are hidden in the diff and in the result."},
+		Notes: []string{
+			"Passwords, C(environment.*) keys and cloud-init data are hidden in the diff and in the result, unless O(reveal) is set.",
+			"An instance whose creation was cut short is deleted and made again, if nobody has used it and the task has the same O(source).",
+		},
 		Returns: append(instance.Returns(),
 			module.Return{Name: "diff", Type: argspec.Dict, When: "always", Doc: "The state, and the settings that changed, before and after.",
 				Sample: `{"before": {"state": "stopped", "instance": {}}, "after": {"state": "started", "instance": {"config": {"limits.cpu": "2"}}}}`},

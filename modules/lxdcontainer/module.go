@@ -29,12 +29,12 @@ func (t *task) Spec() argspec.Spec {
 
 func (t *task) Run(ctx context.Context, run *module.Run) error {
 	run.Finally(func() { run.Set(module.Data{"log_verbosity": run.Verbosity, "diff": fullDiff(run)}) })
-	wanted, err := instance.New(t.name, t.params)
+	wanted, err := instance.New(run, t.name, t.params)
 	if err != nil {
 		return err
 	}
 	return t.Use(ctx, run, wanted.String(), t.params.Project, func(client *lxd.Client) error {
-		wanted.Attach(client, run)
+		wanted.Attach(client)
 		return module.Converge(ctx, run, wanted)
 	})
 }

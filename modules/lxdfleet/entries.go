@@ -30,7 +30,12 @@ func (e *entry) Spec() argspec.Spec {
 // synonyms are the pairs of keys that say the same thing, so an entry's one overrides the defaults' other.
 var synonyms = [][2]string{{"state", "started"}, {"type", "instance_type"}}
 
-func parseEntry(own, defaults map[string]any) (entry, error) {
+// retypedNames are what the keys yes, no, on, off and ~ have become by the time that they arrive.
+var retypedNames = []string{"true", "false", "null", "True", "False", "None"}
+
+// parseEntry lays an entry over the defaults. A null option takes the default.
+func (t *task) parseEntry(run *module.Run, own map[string]any) (entry, error) {
+	defaults := t.defaults
 	args := make(map[string]any, len(own)+len(defaults))
 	maps.Copy(args, defaults)
 	for _, pair := range synonyms {
@@ -39,11 +44,16 @@ func parseEntry(own, defaults map[string]any) (entry, error) {
 			delete(args, pair[1])
 		}
 	}
-	maps.Copy(args, own)
-	maps.DeleteFunc(args, func(_ string, value any) bool { return value == nil })
+	for key, value := range own {
+		if value != nil || args[key] == nil {
+			args[key] = value
+		}
+	}
+	// A null project that has nothing to inherit is kept, so that it counts as blank.
+	maps.DeleteFunc(args, func(key string, value any) bool { return value == nil && (key != "project" || t.project != "") })
 
 	var e entry
-	if _, err := argspec.Parse(e.Spec(), "fleet entry", args); err != nil {
+	if _, err := run.Parse(e.Spec(), "fleet entry", args); err != nil {
 		return e, err
 	}
 	if e.started != nil && !*e.started {
@@ -64,7 +74,8 @@ func overlay(defaults, own map[string]any) map[string]any {
 
 // parseMembers returns the fleet in the order of its names.
 func (t *task) parseMembers(run *module.Run) (fleet, error) {
-	defaults, err := parseEntry(nil, t.defaults)
+	// A part of its own, so that a blank default only counts for the entries that take it.
+	defaults, err := t.parseEntry(run.Part("defaults"), nil)
 	if err != nil {
 		return nil, fmt.Errorf("defaults: %w", err)
 	}
@@ -72,8 +83,12 @@ func (t *task) parseMembers(run *module.Run) (fleet, error) {
 	var refusals []error
 	for _, name := range slices.Sorted(maps.Keys(t.instances)) {
 		own, isMap := t.instances[name].(map[string]any)
-		e, err := parseEntry(own, t.defaults)
-		if !isMap && t.instances[name] != nil {
+		part := run.Part(name)
+		e, err := t.parseEntry(part, own)
+		if slices.Contains(retypedNames, name) {
+			refusals = append(refusals, fmt.Errorf("instance %q: YAML makes this name of keys such as yes, no, on and off; quote the key", name))
+			continue
+		} else if !isMap && t.instances[name] != nil {
 			refusals = append(refusals, fmt.Errorf("instance %q: its entry must be a map of options, or empty", name))
 			continue
 		} else if err != nil {
@@ -81,16 +96,16 @@ func (t *task) parseMembers(run *module.Run) (fleet, error) {
 			continue
 		}
 		e.Config, e.Devices = overlay(defaults.Config, e.Config), overlay(defaults.Devices, e.Devices)
-		if _, ownOrder := own["after"]; !ownOrder {
+		if own["after"] == nil {
 			// So that the defaults can put everything after one of the entries.
 			e.after = slices.DeleteFunc(e.after, func(other string) bool { return other == name })
 		}
-		wanted, err := instance.New(name, e.Params)
+		wanted, err := instance.New(part, name, e.Params)
 		if err != nil {
 			refusals = append(refusals, err)
 			continue
 		}
-		members = append(members, &member{Instance: wanted, run: run.Part(name), afterNames: e.after, done: make(chan struct{})})
+		members = append(members, &member{Instance: wanted, run: part, afterNames: e.after, done: make(chan struct{})})
 	}
 	if len(refusals) == 0 {
 		refusals = members.link()

@@ -38,15 +38,32 @@ func (m *member) Report(ctx context.Context, outcome module.Outcome[instance.Sna
 
 // follows tells whether the fleet is sure to have made an instance before this member's turn.
 func (m *member) follows(project, name string) bool {
+	other := m.earlier(name)
+	return other != nil && other.Project == project && other.State != instance.Absent
+}
+
+// earlier finds a member among those that are done before this one's turn.
+func (m *member) earlier(name string) *member {
 	seen := map[*member]bool{}
 	for queue := slices.Clone(m.after); len(queue) > 0; queue = queue[1:] {
 		if other := queue[0]; other.Name == name {
-			return other.Project == project && other.State != instance.Absent
+			return other
 		} else if !seen[other] {
 			seen[other], queue = true, append(queue, other.after...)
 		}
 	}
-	return false
+	return nil
+}
+
+// checkOriginal refuses to delete what a member has yet to copy.
+func (f fleet) checkOriginal(copier *member, have instance.Snapshot) error {
+	project, name := have.Copies()
+	for _, m := range f {
+		if m.Name == name && m.Project == project && m.State == instance.Absent && m.earlier(copier.Name) == nil {
+			return fmt.Errorf("%s: it is to be copied from %q, which would be deleted first; give that entry after: [%s]", copier, name, copier.Name)
+		}
+	}
+	return nil
 }
 
 func (f fleet) converge(ctx context.Context, parallel int) {
@@ -107,18 +124,10 @@ func (f fleet) failure() error {
 	}
 	text := fmt.Sprintf("%d of %d instances failed: %s", len(failures), len(f), strings.Join(failures, "; "))
 	if len(blocked) > 0 {
-		text += "; not touched because of that: " + abridge(blocked)
+		text += "; not touched because of that: " + module.Abridge(blocked)
 	}
 	if done := f.actions(); len(done) > 0 {
-		text += "; done in all: " + abridge(done)
+		text += "; done in all: " + module.Abridge(done)
 	}
 	return errors.New(text)
-}
-
-func abridge(items []string) string {
-	const most = 20
-	if len(items) <= most {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
 }

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd/instance"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
@@ -28,14 +30,15 @@ type task struct {
 
 func (t *task) Spec() argspec.Spec {
 	return argspec.Join(argspec.Spec{Options: []argspec.Option{
-		{Name: "instances", Into: &t.instances, Required: true,
+		{Name: "instances", Into: &t.instances, Required: true, TakesMasks: true,
 			Doc: "The instances by name. Each entry takes the options of M(brisk.virt.lxd_container), apart from C(name) and those for the connection. " +
 				"An empty entry takes just O(defaults).\n\n" +
 				"C(after) lists the entries that must be done first, waits included.\n\n" +
 				"C(instance_type) is another name for C(type), and C(started), true or false, stands for the states C(started) and C(stopped). " +
 				"An entry with neither C(state) nor C(started) is started."},
-		{Name: "defaults", Into: &t.defaults,
-			Doc: "Options for every entry. An entry's own option replaces the default, except that C(config) and C(devices) are merged by key."},
+		{Name: "defaults", Into: &t.defaults, TakesMasks: true,
+			Doc: "Options for every entry. An entry's own option replaces the default, except that C(config) and C(devices) are merged by key. " +
+				"An option that is null in an entry takes the default."},
 		{Name: "parallel", Into: &t.parallel, Default: 8, Doc: "How many instances are changed at once. Waiting does not count."},
 		lxd.ProjectOption(&t.project),
 	}}, t.Connection.Spec())
@@ -63,42 +66,59 @@ func (t *task) Run(ctx context.Context, run *module.Run) error {
 
 // prepare makes every plan from one listing per project, before anything is written.
 func (f fleet) prepare(ctx context.Context, client *lxd.Client) error {
-	listings := map[string]map[string]*api.Instance{}
+	listings := map[string]*listing{}
 	catalog := new(lxd.Catalog)
 	for _, m := range f {
-		m.Attach(client, m.run)
+		m.Attach(client)
 	}
 	var refusals []error
 	for _, m := range f {
 		if listings[m.Project] == nil {
-			listing, err := list(ctx, client.In(m.Project))
+			listed, err := list(ctx, client.In(m.Project))
 			if err != nil {
 				return fmt.Errorf("cannot list the instances: %w", err)
 			}
-			listings[m.Project] = listing
+			listings[m.Project] = listed
 		}
-		have, err := m.Survey(ctx, catalog, listings[m.Project][m.Name], m.follows)
+		have, err := m.Survey(ctx, catalog, listings[m.Project].of(m.Name), m.follows)
 		if err != nil {
 			// Most likely the server, so the next entry would only wait in vain too.
 			return summarise(append(refusals, fmt.Errorf("%s: %w", m, err)))
 		}
-		if m.finish, err = module.Prepare(m.run, m, have); err != nil {
+		if err := f.checkOriginal(m, have); err != nil {
+			refusals = append(refusals, err)
+		} else if m.finish, err = module.Prepare(m.run, m, have); err != nil {
 			refusals = append(refusals, err)
 		}
 	}
 	return summarise(refusals)
 }
 
-func list(ctx context.Context, client *lxd.Client) (map[string]*api.Instance, error) {
+// listing is one look at a project.
+type listing struct {
+	at     time.Time
+	jobs   lxd.Jobs
+	byName map[string]*api.Instance
+}
+
+func (l *listing) of(name string) instance.Listed {
+	return instance.Listed{Jobs: l.jobs, Instance: l.byName[name], At: l.at}
+}
+
+func list(ctx context.Context, client *lxd.Client) (*listing, error) {
+	jobs, err := client.ListJobs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	listed := &listing{at: time.Now(), jobs: jobs, byName: map[string]*api.Instance{}}
 	var instances []*api.Instance
 	if err := client.Get(ctx, lxd.Path("instances")+"?recursion=1", &instances); err != nil && !lxd.IsNotFound(err) {
 		return nil, err
 	}
-	byName := make(map[string]*api.Instance, len(instances))
-	for _, instance := range instances {
-		byName[instance.Name] = instance
+	for _, found := range instances {
+		listed.byName[found.Name] = found
 	}
-	return byName, nil
+	return listed, nil
 }
 
 func summarise(refusals []error) error {

@@ -44,7 +44,7 @@ func (e *expiry) of(created time.Time) time.Time {
 	if e.span == "" {
 		return e.moment
 	}
-	end, _ := shared.GetExpiry(created.UTC(), e.span) // parseExpiry has tried the span
+	end, _ := shared.GetExpiry(created.UTC(), e.span) // parseExpiry or the server has tried the span
 	return end
 }
 

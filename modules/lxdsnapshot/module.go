@@ -36,7 +36,8 @@ func (t *task) Spec() argspec.Spec {
 		{Name: "state", Into: &t.state, Default: object.Present, Choices: []any{object.Present, object.Absent, restored},
 			Doc: "V(present) takes the snapshot unless one of this name exists.\n\n" +
 				"V(restored) returns the instance's files and settings to an existing snapshot, and is a change on every run. " +
-				"A running instance is restarted for it. The instance keeps its description."},
+				"A running instance is killed and started again for it. The instance keeps its description. " +
+				"On ZFS the later snapshots stand in the way, unless C(zfs.remove_snapshots) lets the server delete them; the diff then lists them."},
 		{Name: "expiry", Into: &t.expiryText, Doc: "When the server deletes the snapshot: V(never), a date or time such as V(2031-05-01T12:00:00Z) " +
 			"(UTC unless it says otherwise), or a span from the taking of the snapshot, such as V(2w) or V(1d 12H). " +
 			"The units are C(S), C(M) for minutes, C(H), C(d), C(w), C(m) for months, and C(y).\n\n" +

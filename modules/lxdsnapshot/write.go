@@ -3,6 +3,7 @@ package lxdsnapshot
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -25,27 +26,52 @@ func (t *task) yield(ctx context.Context, err error) error {
 	return err
 }
 
-// create sets a span in a second call, since it counts from a time that only the server knows.
-func (t *task) create(ctx context.Context) error {
-	body := api.InstanceSnapshotsPost{Name: t.name, Stateful: t.stateful}
-	if t.expiry != nil {
-		body.ExpiresAt = &t.expiry.moment
+// create takes the snapshot with a mark for its expiry, and sets the real one when the server has finished.
+func (t *task) create(ctx context.Context, of *api.Instance) error {
+	body := api.InstanceSnapshotsPost{Name: t.name, Stateful: t.stateful, ExpiresAt: &lxd.SnapshotBeingTaken}
+	if isRunning(of) {
+		body.ExpiresAt = &lxd.SnapshotBeingTakenLive
 	}
 	err := t.yield(ctx, object.Create(ctx, t.client, lxd.Request{Method: http.MethodPost, Path: t.instancePath("snapshots"), Body: body}, t.path()))
-	if err != nil || t.expiry == nil || t.expiry.span == "" {
+	if err != nil {
 		return err
 	}
 	var snapshot api.InstanceSnapshot
 	if err = t.client.Get(ctx, t.path(), &snapshot); err == nil {
-		err = t.setExpiry(ctx, &snapshot)
+		err = t.setExpiry(ctx, t.expiryOf(&snapshot, of))
 	}
 	return module.Partial(err)
 }
 
-func (t *task) setExpiry(ctx context.Context, snapshot *api.InstanceSnapshot) error {
-	return t.write(ctx, lxd.Request{Method: http.MethodPut, Path: t.path(), Body: api.InstanceSnapshotPut{ExpiresAt: t.expiry.of(snapshot.CreatedAt)}})
+func isRunning(of *api.Instance) bool {
+	return of.StatusCode == api.Running || of.StatusCode == api.Ready
 }
 
-func (t *task) delete(ctx context.Context) error {
-	return t.write(ctx, lxd.Request{Method: http.MethodDelete, Path: t.path()})
+func (t *task) setExpiry(ctx context.Context, moment time.Time) error {
+	return t.write(ctx, lxd.Request{Method: http.MethodPut, Path: t.path(), Body: api.InstanceSnapshotPut{ExpiresAt: moment}})
+}
+
+// delete leaves a mark first, since the server removes the files before the record.
+func (t *task) delete(ctx context.Context, snapshot *api.InstanceSnapshot) error {
+	marked := false
+	if lxd.IncompleteSnapshot(snapshot.ExpiresAt) == nil {
+		err := t.setExpiry(ctx, lxd.SnapshotBeingDeleted)
+		// A snapshot that is too broken to be edited can still be deleted.
+		if marked = err == nil; !marked && !lxd.IsServersWord(err) {
+			return err
+		}
+	}
+	err := t.write(ctx, lxd.Request{Method: http.MethodDelete, Path: t.path()})
+	if !marked || err == nil || lxd.IsNotFound(err) {
+		return err
+	}
+	// A request that is turned down has not touched the files.
+	if (api.StatusErrorCheck(err) || lxd.IsBusy(err)) && t.setExpiry(ctx, snapshot.ExpiresAt) == nil {
+		return err
+	}
+	return module.Partial(err)
+}
+
+func (t *task) power(ctx context.Context, action string) error {
+	return t.write(ctx, lxd.Request{Method: http.MethodPut, Path: t.instancePath("state"), Body: api.InstanceStatePut{Action: action}})
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -99,8 +100,18 @@ func (c *Connection) findSocket() (endpoint, error) {
 			}
 			tried = append(tried, path)
 		}
+		// The other kind of server may have objects of the same names, so it does not stand in for one that is down.
+		if slices.ContainsFunc(tried, hasDatabase) {
+			break
+		}
 	}
 	return endpoint{}, fmt.Errorf("no LXD or Incus socket at %s; start the daemon, or set url", strings.Join(tried, ", "))
+}
+
+// hasDatabase tells whether a daemon has ever run beside a socket's path.
+func hasDatabase(socket string) bool {
+	_, err := os.Stat(filepath.Join(filepath.Dir(socket), "database"))
+	return err == nil
 }
 
 // userSocket turns to Incus's per-user socket when the main one is closed to this user.

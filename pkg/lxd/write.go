@@ -59,6 +59,12 @@ func (c *Client) Submit(ctx context.Context, request Request) (*api.Operation, e
 	return &operation, c.decode(response, &operation)
 }
 
+// IsServersWord tells a refusal or a failed job from a request whose outcome is unknown.
+func IsServersWord(err error) bool {
+	_, failed := errors.AsType[OperationError](err)
+	return failed || api.StatusErrorCheck(err)
+}
+
 // IsBusy tells whether a write failed only because of another one.
 func IsBusy(err error) bool {
 	return err != nil && (api.StatusErrorCheck(err, http.StatusPreconditionFailed) ||
@@ -78,6 +84,8 @@ func mark(err error) error {
 	}
 	return module.Refused(err)
 }
+
+var errLostTrack = errors.New("lost track of operation")
 
 // longPoll is how long the server may hold one request for an operation's end.
 // It is short, so that a server that has gone silent is noticed.
@@ -109,7 +117,7 @@ func (c *Client) Wait(ctx context.Context, operation *api.Operation, timeout tim
 			c.endpoint, operation.ID, timeout, progress(operation), err)
 	case api.StatusErrorCheck(err):
 		// Not wrapped: this status is about the operation's record, not about the object.
-		return operation, fmt.Errorf("%s: lost track of operation %s (%s), as when the daemon restarts; run the task again", c.endpoint, operation.ID, err.Error())
+		return operation, fmt.Errorf("%s: %w %s (%s), as when the daemon restarts; run the task again", c.endpoint, errLostTrack, operation.ID, err.Error())
 	case err == nil && operation.StatusCode != api.Success:
 		if operation.Err == "" {
 			return operation, OperationError("the operation ended as " + operation.Status)
@@ -126,32 +134,4 @@ func progress(operation *api.Operation) (text string) {
 		}
 	}
 	return text
-}
-
-// AwaitIdle waits for the jobs that are running on an object, such as those that a killed task left.
-func (c *Client) AwaitIdle(ctx context.Context, path string) error {
-	var operations map[string][]*api.Operation
-	if err := c.Get(ctx, Path("operations")+"?recursion=1", &operations); err != nil {
-		return err
-	}
-	for _, operation := range slices.Concat(operations["running"], operations["pending"]) {
-		if operation.Class == api.OperationClassTask && touches(operation, path) {
-			_, err := c.Wait(ctx, operation, poll.Seconds(c.options.OperationTimeout))
-			if errors.Is(err, poll.ErrTimeout) {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func touches(operation *api.Operation, path string) bool {
-	for _, urls := range operation.Resources {
-		for _, address := range urls {
-			if resource, _, _ := strings.Cut(address, "?"); resource == path {
-				return true
-			}
-		}
-	}
-	return false
 }

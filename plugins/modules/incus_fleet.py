@@ -38,7 +38,7 @@ options:
   defaults:
     description:
       - Options for every entry. An entry's own option replaces the default, except that C(config) and C(devices) are
-        merged by key.
+        merged by key. An option that is null in an entry takes the default.
     type: dict
   parallel:
     description:
@@ -167,7 +167,7 @@ instances:
     instance:
       description:
         - The instance after the task, empty when absent; in check mode, a prediction. Sensitive configuration values
-          are hidden.
+          are hidden, unless the task sets C(reveal).
       type: dict
       returned: success
       sample:

@@ -62,8 +62,8 @@ options:
     type: str
   source:
     description:
-      - What to create the instance from; not looked at once it exists. Either an image's name, such as
-        V(images:debian/12), or a map that is passed to the server whole.
+      - What to create the instance from; not used once it exists. Either an image's name, such as V(images:debian/12),
+        or a map that is passed to the server whole.
       - 'C(type: image), the default, takes C(alias) or C(fingerprint), and for another server C(server), C(protocol)
         (C(simplestreams), C(lxd), C(incus) or C(oci)) and, if it is self-signed, C(certificate).'
       - 'C(type: copy) takes C(source), an instance or C(INSTANCE/SNAPSHOT), and C(project). C(type: none) makes an
@@ -74,12 +74,14 @@ options:
     type: raw
   timeout:
     description:
-      - Seconds allowed for a clean shutdown, and for the address wait.
+      - Seconds allowed for a clean shutdown, for the address wait, and for the status Error to pass, which gets at
+        least 15.
     type: int
     default: 30
   force_stop:
     description:
-      - Kill the instance when stopping, restarting or deleting it, instead of shutting it down.
+      - Kill the instance when stopping, restarting or deleting it, instead of shutting it down. It also lets the task
+        kill and start an instance that stays in the status Error.
     type: bool
     default: false
   architecture:
@@ -96,8 +98,9 @@ options:
     type: bool
   config:
     description:
-      - Configuration keys to set. Keys that are not listed stay, and an empty or null value removes one. Numbers and
-        booleans need no quotes.
+      - Configuration keys to set. Keys that are not listed stay, and an empty or null value removes one. Whole numbers
+        and booleans need no quotes. A placeholder from a result, which stands for a hidden secret, keeps the stored
+        value.
     type: dict
   ignore_volatile_options:
     description:
@@ -106,7 +109,8 @@ options:
     default: false
   devices:
     description:
-      - The instance's own devices, by name. They replace all that it has, unless O(merge_devices) is set.
+      - The instance's own devices, by name. They replace all that it has, unless O(merge_devices) is set. A C(tpm)
+        device loses its keys when it goes, so it is only removed by giving it as null.
     type: dict
   merge_devices:
     description:
@@ -221,7 +225,10 @@ options:
     type: bool
     default: false
 notes:
-  - The values of C(environment.*) keys and of cloud-init user data are hidden in the diff and in the result.
+  - Passwords, C(environment.*) keys and cloud-init data are hidden in the diff and in the result, unless O(reveal) is
+    set.
+  - An instance whose creation was cut short is deleted and made again, if nobody has used it and the task has the same
+    O(source).
   - M(brisk.virt.lxd_container) is the same module, but looks for LXD first.
 """
 
@@ -287,7 +294,7 @@ old_state:
 instance:
   description:
     - The instance after the task, empty when absent; in check mode, a prediction. Sensitive configuration values are
-      hidden.
+      hidden, unless the task sets C(reveal).
   type: dict
   returned: success
   sample:

@@ -38,7 +38,9 @@ options:
     description:
       - V(present) takes the snapshot unless one of this name exists.
       - V(restored) returns the instance's files and settings to an existing snapshot, and is a change on every run. A
-        running instance is restarted for it. The instance keeps its description.
+        running instance is killed and started again for it. The instance keeps its description. On ZFS the later
+        snapshots stand in the way, unless C(zfs.remove_snapshots) lets the server delete them; the diff then lists
+        them.
     type: str
     default: present
     choices:

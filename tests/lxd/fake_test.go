@@ -25,6 +25,8 @@ type fake struct {
 	instance     *api.Instance
 	created      args
 	writes       []string
+	// objects holds the answers to further reads, by path.
+	objects args
 	// guest answers a command. An error means that it could not be run.
 	guest func(command []string) (stdout string, code int, err error)
 	// unfinished is how many waits for an operation are answered with Running.
@@ -34,7 +36,7 @@ type fake struct {
 }
 
 func newFake(t *testing.T, status api.StatusCode) *fake {
-	f := &fake{socket: filepath.Join(lab.SharedDir(t, "fake"), "socket"), kind: "incus"}
+	f := &fake{socket: filepath.Join(lab.SharedDir(t, "fake"), "socket"), kind: "incus", objects: args{}}
 	if status != 0 {
 		f.instance = &api.Instance{Name: "vm", Type: "virtual-machine", Profiles: []string{"default"}}
 		f.become(status)
@@ -102,6 +104,7 @@ func (f *fake) routes() http.Handler {
 		return running
 	})
 	handle("PUT /1.0/instances/vm", func(decode func(any)) any {
+		f.instance.Devices = nil // decoding would merge them
 		decode(f.instance)
 		f.writes = append(f.writes, "update while "+f.instance.Status)
 		return running
@@ -111,6 +114,9 @@ func (f *fake) routes() http.Handler {
 		decode(&wish)
 		if f.become(map[string]api.StatusCode{"start": api.Running, "stop": api.Stopped}[wish.Action]); wish.Force {
 			wish.Action += " by force"
+		}
+		if wish.Stateful {
+			wish.Action += " with its memory"
 		}
 		f.writes = append(f.writes, wish.Action)
 		return running
@@ -131,6 +137,15 @@ func (f *fake) routes() http.Handler {
 		return f.job
 	})
 	mux.HandleFunc("GET /1.0/operations/job/websocket", f.attach)
+	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
+		f.Lock()
+		defer f.Unlock()
+		reply := args{"type": "sync", "metadata": f.objects[r.URL.Path]}
+		if reply["metadata"] == nil {
+			reply = args{"type": "error", "error": "not found", "error_code": http.StatusNotFound}
+		}
+		_ = json.NewEncoder(w).Encode(reply)
+	})
 	return mux
 }
 

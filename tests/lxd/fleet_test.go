@@ -50,7 +50,7 @@ func TestFleetConverges(t *testing.T) {
 
 		proxy := faults.NewProxy(t, faults.LXD(s.Server), nil)
 		proxy.Route(s.task("lxd_fleet", args{"defaults": args{"state": "present"}, "instances": args{db.name: nil, web.name: nil, spare.name: nil}})).OK(t)
-		assert.Equal(t, []string{"GET /1.0/instances?recursion=1"}, proxy.Calls())
+		assert.Equal(t, []string{"GET /1.0/operations?recursion=1", "GET /1.0/instances?recursion=1"}, proxy.Calls())
 	})
 }
 

@@ -15,7 +15,30 @@ import (
 func TestRandomHistoryOfAnInstance(t *testing.T) {
 	onBoth(t, func(t *testing.T, s site) {
 		g := s.guest()
-		faults.History{State: g.state, Next: g.randomWish, Disturb: g.disturb, Share: 2}.Play(t)
+		disk, outside := s.plantedVolume()
+		outside = outside.With(s.guest().empty().plant())
+		// What is planted in the instance itself must last until a task deletes it.
+		var inside faults.Planted
+		faults.History{
+			State: g.state, Share: 2,
+			Disturb: func(random *rand.Rand) {
+				g.disturb(random)
+				if random.IntN(2) == 0 && g.status() == "Stopped" {
+					g.attach("data", disk)
+					inside = inside.With(g.snapshot(unique("s")))
+				}
+			},
+			Next: func(random *rand.Rand) (harness.Task, func()) {
+				task, holds := g.randomWish(random)
+				if task.Args["state"] == "absent" {
+					inside = nil
+				} else if status := g.status(); status != "absent" && status != "Frozen" {
+					inside = inside.With(g.plant())
+				}
+				return task, holds
+			},
+			Planted: func() faults.Planted { return outside.With(inside) },
+		}.Play(t)
 	})
 }
 

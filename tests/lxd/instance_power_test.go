@@ -96,7 +96,7 @@ func TestProtectedInstanceIsNotEvenStopped(t *testing.T) {
 	onBoth(t, func(t *testing.T, s site) {
 		g := s.guest().in("started")
 		g.edit(func(settings *api.InstancePut) { settings.Config["security.protection.delete"] = "true" })
-		harness.Refuses(t, g.want(args{"state": "absent"}), g.state, g.name, "security.protection.delete")
+		harness.Blocked(t, g.want(args{"state": "absent"}), g.state, g.name, "security.protection.delete")
 		g.edit(func(settings *api.InstancePut) { delete(settings.Config, "security.protection.delete") })
 	})
 }

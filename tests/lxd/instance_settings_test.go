@@ -25,7 +25,7 @@ func TestSettingsMergeOrReplace(t *testing.T) {
 		devices := func() []string { return slices.Sorted(maps.Keys(g.get().Devices)) }
 		none := args{"type": "none"}
 		converge(args{"description": "kept", "architecture": runtime.GOARCH, "devices": args{"d1": none},
-			"config": args{"limits.processes": 500, "boot.autostart": false, "user.a": 1.5, "user.b": "b", "user.never": nil}})
+			"config": args{"limits.processes": 500, "boot.autostart": false, "user.a": "1.5", "user.b": "b", "user.never": nil}})
 		assert.Subset(t, g.get().Config, map[string]string{"limits.processes": "500", "boot.autostart": "false", "user.a": "1.5"})
 
 		result := converge(args{"config": args{"user.a": "", "user.b": nil, "user.c": "c", "limits.processes": "500"}})
@@ -112,7 +112,7 @@ func TestProjects(t *testing.T) {
 	})
 }
 
-func TestNoChangeTakesOneRequest(t *testing.T) {
+func TestNoChangeTakesTwoRequests(t *testing.T) {
 	onBoth(t, func(t *testing.T, s site) {
 		g := s.guest().in("stopped")
 		task := g.want(args{"state": "stopped", "profiles": []string{"default"}, "config": args{"user.user-data": "hush-hush"}})
@@ -121,8 +121,8 @@ func TestNoChangeTakesOneRequest(t *testing.T) {
 
 		result := task.OK(t)
 		assert.EqualValues(t, 4, result["log_verbosity"])
-		require.Len(t, result["logs"], 1)
-		entry := harness.Result(result["logs"].([]any)[0].(args))
+		require.Len(t, result["logs"], 2)
+		entry := harness.Result(result["logs"].([]any)[1].(args))
 		assert.Equal(t, "/1.0/instances/"+g.name, entry.At("request", "url"))
 		assert.Equal(t, g.name, entry.At("response", "json", "metadata", "name"))
 	})

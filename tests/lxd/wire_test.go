@@ -20,7 +20,7 @@ func TestSourceReachesTheServerWhole(t *testing.T) {
 		{"incus", oci, oci},
 		{"incus", "images:debian/12", pulled("https://images.linuxcontainers.org")},
 		{"lxd", args{"alias": "images:debian/12"}, pulled("https://images.lxd.canonical.com")},
-		{"lxd", args{"alias": 22.04, "server": "https://example.org", "protocol": "lxd"},
+		{"lxd", args{"alias": "22.04", "server": "https://example.org", "protocol": "lxd"},
 			args{"type": "image", "mode": "pull", "protocol": "lxd", "server": "https://example.org", "alias": "22.04"}},
 	} {
 		f := newFake(t, 0)
@@ -47,12 +47,8 @@ func TestStatuses(t *testing.T) {
 	t.Parallel()
 	assert.False(t, newFake(t, api.Ready).task(nil).OK(t).Changed())
 
-	f := newFake(t, api.Error)
-	assert.Equal(t, "error", f.task(nil).OK(t)["old_state"])
-	f.set(func() { assert.Equal(t, []string{"stop by force", "start"}, f.writes) })
-
 	newFake(t, api.Stopping).task(args{"timeout": 1}).Fails(t, "still Stopping after 1 s")
-	f = newFake(t, 199)
+	f := newFake(t, 199)
 	f.task(nil).Fails(t, "unknown status", "199", f.socket)
 }
 

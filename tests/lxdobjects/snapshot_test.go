@@ -24,7 +24,7 @@ func TestSnapshotLife(t *testing.T) {
 		snapshot := s.snapshot(s.instance("default", args{"config": args{"snapshots.expiry": "1d"}}))
 		require.Equal(t, []string{"create"}, snapshot.converges(args{"expiry": "2w"}).Actions())
 		require.Equal(t, 14*24*time.Hour, snapshot.time("expires_at").Sub(snapshot.time("created_at")))
-		require.Equal(t, 1, calls(t, snapshot.want(args{"expiry": "1w 7d"})))
+		require.Equal(t, 2, calls(t, snapshot.want(args{"expiry": "1w 7d"})))
 		snapshot.unchanged(nil)
 
 		require.Equal(t, "2131-05-01T10:00:00Z", snapshot.converges(args{"expiry": "2131-05-01 12:00:00+02:00"}).At("snapshot", "expires_at"))

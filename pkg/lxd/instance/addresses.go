@@ -32,7 +32,20 @@ func (in *Instance) awaitAddresses(ctx context.Context, instance *api.Instance) 
 		if err := in.client.Get(ctx, in.path("state"), &state); err != nil {
 			return false, err
 		}
-		if now := stateOfCode(state.StatusCode); now != Started && now != "" {
+		switch now := stateOfCode(state.StatusCode); now {
+		case Started, "":
+		case broken:
+			found, err := in.read(ctx)
+			if err == nil && stateOf(found) != Started {
+				err = in.notRunning(stateOf(found))
+			}
+			if err == nil {
+				err = in.client.Get(ctx, in.path("state"), &state)
+			}
+			if err != nil {
+				return false, err
+			}
+		default:
 			return false, in.notRunning(now)
 		}
 		addresses = ipv4Addresses(state)

@@ -2,8 +2,8 @@ package instance
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -19,7 +19,15 @@ func (in *Instance) initialSettings(from origin) api.InstancePut {
 	if from.original != nil {
 		base = from.original.Writable()
 		// The volatile keys hold the original's identity, such as its MAC addresses.
-		base.Config, base.Stateful = lxd.WithoutVolatile(base.Config), false
+		base.Config, base.Stateful = Lasting(base.Config), false
+	}
+	if from.leftover != nil {
+		// Whatever was set on a half-made instance stays. The image's keys come with the new content.
+		kept := Lasting(from.leftover.Config)
+		maps.DeleteFunc(kept, func(key, _ string) bool { return strings.HasPrefix(key, "image.") })
+		kept = lxd.MergeConfig(base.Config, kept)
+		base = from.leftover.Writable()
+		base.Config = kept
 	}
 	settings := in.settingsOver(base)
 	settings.Config = lxd.MergeConfig(settings.Config, in.config)
@@ -49,6 +57,8 @@ func (in *Instance) create(ctx context.Context, from origin) (err error) {
 		Type   string         `json:"type"`
 		Source map[string]any `json:"source"`
 	}{in.initialSettings(from), in.Name, in.initialType(from), from.source}
+	body.Config[markKey] = in.creationMark(from).encode(in.Project, in.Name)
+	delete(body.Config, completionKey)
 	if from.peer != nil {
 		if body.Source, err = from.openMigration(ctx); err != nil {
 			return err
@@ -62,14 +72,11 @@ func (in *Instance) create(ctx context.Context, from origin) (err error) {
 		return in.explainCreation(ctx, err)
 	}
 	// The server adds the original's devices and the image's architecture, whatever was sent.
-	if from.original != nil || in.Architecture != "" || len(body.Config) < len(in.config) {
-		return module.Partial(in.update(ctx))
-	}
-	return nil
+	return module.Partial(in.update(ctx, true))
 }
 
 func (in *Instance) explainCreation(ctx context.Context, err error) error {
-	if _, failed := errors.AsType[lxd.OperationError](err); !failed && !api.StatusErrorCheck(err) {
+	if !lxd.IsServersWord(err) {
 		return err
 	}
 	switch text := err.Error(); {

@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/canonical/lxd/shared/osarch"
 
@@ -20,24 +24,28 @@ type Instance struct {
 	// Polls, if set, bounds by its capacity how many waiting instances ask the server at once.
 	Polls chan struct{}
 
-	client  *lxd.Client
-	run     *module.Run
-	config  map[string]string
-	devices lxd.Devices
+	client *lxd.Client
+	run    *module.Run
+	// givenConfig and givenDevices may hold placeholders. Each observation resolves them into config and devices.
+	givenConfig, config   map[string]string
+	givenDevices, devices lxd.Devices
+	// brokenSince is when the status Error was first seen. It is zero under any other status.
+	brokenSince time.Time
 }
 
-// New checks what can be checked without a server.
-func New(name string, params Params) (*Instance, error) {
-	in := &Instance{Name: name, Params: params}
+// New checks what can be checked without a server. The run takes the instance's warnings and secrets.
+func New(run *module.Run, name string, params Params) (*Instance, error) {
+	in := &Instance{Name: name, Params: params, run: run}
+	run.Secret(sourceSecrets(params.Source)...)
 	if err := in.parse(); err != nil {
 		return nil, fmt.Errorf("%s: %w", in, err)
 	}
 	return in, nil
 }
 
-// Attach gives the instance its server, and the run that takes its warnings.
-func (in *Instance) Attach(client *lxd.Client, run *module.Run) {
-	in.client, in.run = client.In(in.Project), run
+// Attach gives the instance its server.
+func (in *Instance) Attach(client *lxd.Client) {
+	in.client = client.In(in.Project)
 	in.Project = in.client.Project
 }
 
@@ -51,9 +59,17 @@ func (in *Instance) parse() (err error) {
 	if in.devices, err = lxd.ParseDevices(in.Devices); err != nil {
 		return err
 	}
+	// Another instance's mark may come along with a configuration that was read from the server.
+	if in.config[markKey] != "" {
+		delete(in.config, markKey)
+	}
+	in.givenConfig, in.givenDevices = in.config, in.devices
 	for name, device := range in.devices {
 		if device != nil && device["type"] == "" {
 			return fmt.Errorf("device %q has no type; give the whole device, even to override one property of a profile's", name)
+		}
+		if size, err := strconv.Atoi(device["size"]); err == nil && size > 0 && size < 1<<20 {
+			return fmt.Errorf("device %q: a size of %d means that many bytes; add a unit, as in %dGiB", name, size, size)
 		}
 	}
 	if in.Architecture != "" {
@@ -110,8 +126,7 @@ func (in *Instance) lastingConfig() map[string]string {
 	return lxd.WithoutVolatile(in.config)
 }
 
-// whenIdle holds a step back while the server works on the instance. One that is still
-// being created, as for a killed task, looks like any stopped one.
+// whenIdle holds a step back while the server works on the instance or reads from it, as for a copy.
 func (in *Instance) whenIdle(do func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		if err := in.client.AwaitIdle(ctx, in.path()); err != nil {
@@ -133,6 +148,7 @@ func (in *Instance) takeTurn() func() {
 // write waits out whatever job was in the way, so that the next plan sees its result.
 func (in *Instance) write(ctx context.Context, request lxd.Request) error {
 	_, err := in.client.Write(ctx, request)
+	err = lxd.Scrub(err, append(slices.Collect(maps.Values(in.devices)), in.config)...)
 	if lxd.IsBusy(err) || lxd.IsNotFound(err) && request.Method != http.MethodPost {
 		if err := in.client.AwaitIdle(ctx, in.path()); err != nil {
 			return module.Refused(err)

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
-	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
 // Snapshot is an instance, nil when absent, with what the wanted changes depend on.
@@ -21,67 +21,89 @@ type Snapshot struct {
 	instance       *api.Instance
 	projectMissing bool
 	origin         origin
-	missing        []error
+	// contents is read only when the instance is to be deleted.
+	contents         contents
+	missing, blocked []error
+	// refusal is an obstacle that no earlier task can clear.
+	refusal error
 }
 
-// Observe implements module.Resource. It takes one request when nothing is to change.
-func (in *Instance) Observe(ctx context.Context) (Snapshot, error) {
-	found, err := in.read(ctx)
-	if err != nil {
-		return Snapshot{}, err
+// Listed is what a first look shows. The jobs must have been read before the instance.
+type Listed struct {
+	Jobs lxd.Jobs
+	// Instance is nil when absent.
+	Instance *api.Instance
+	At       time.Time
+}
+
+// Observe implements module.Resource. It takes two requests when nothing is to change.
+func (in *Instance) Observe(ctx context.Context) (have Snapshot, err error) {
+	listed := Listed{At: time.Now()}
+	if listed.Jobs, err = in.client.ListJobs(ctx); err != nil {
+		return have, err
 	}
-	have, err := in.Survey(ctx, new(lxd.Catalog), found, nil)
-	if _, known := in.run.Summary()["old_state"]; !known && stateOf(found) != "" {
-		in.run.Set(module.Data{"old_state": stateOf(found)})
+	if listed.Instance, err = in.find(ctx); err != nil {
+		return have, err
+	}
+	have, err = in.Survey(ctx, new(lxd.Catalog), listed, nil)
+	if _, known := in.run.Summary()["old_state"]; !known && (err == nil || have.instance != nil) && stateOf(have.instance) != "" {
+		in.run.Set(module.Data{"old_state": stateOf(have.instance)})
 	}
 	return have, err
 }
 
-// read waits for a passing status, such as Stopping, to end.
-func (in *Instance) read(ctx context.Context) (found *api.Instance, err error) {
-	err = poll.Until(ctx, poll.Seconds(in.Timeout), 200*time.Millisecond, func() (bool, error) {
-		found, err = lxd.Find[api.Instance](ctx, in.client, in.path())
-		// The server says so while an instance is half made or half deleted.
-		if api.StatusErrorCheck(err) && in.client.AwaitIdle(ctx, in.path()) == nil {
-			found, err = lxd.Find[api.Instance](ctx, in.client, in.path())
-		}
-		return found == nil || !isPassing(found.StatusCode), err
-	})
-	if errors.Is(err, poll.ErrTimeout) {
-		err = fmt.Errorf("it is still %s after %d s; run the task again, or raise timeout", found.Status, in.Timeout)
-	}
-	return found, err
-}
-
-// Survey completes an observation of which the instance itself is known, as from a listing.
+// Survey completes an observation from a first look.
 // Coming tells whether another instance, which this one may copy, is sure to be made first.
-func (in *Instance) Survey(ctx context.Context, catalog *lxd.Catalog, found *api.Instance, coming func(project, name string) bool) (have Snapshot, err error) {
-	if found != nil && isPassing(found.StatusCode) {
-		if found, err = in.read(ctx); err != nil {
-			return have, err
-		}
+func (in *Instance) Survey(ctx context.Context, catalog *lxd.Catalog, listed Listed, coming func(project, name string) bool) (have Snapshot, err error) {
+	if have.instance, err = in.settle(ctx, listed); err != nil {
+		return have, err
 	}
-	have.instance = found
+	found := have.instance
 	if stateOf(found) == "" {
 		return have, fmt.Errorf("%s reports the unknown status %q (%d); look at the instance on the server", in.client.Endpoint(), found.Status, found.StatusCode)
 	}
-	var before api.InstancePut
-	if found == nil {
+	switch {
+	case found == nil:
 		exists, err := catalog.HasProject(ctx, in.client)
 		if have.projectMissing = !exists; err != nil || !exists || in.State == Absent {
 			return have, err
 		}
-		if have.origin, err = in.findOrigin(ctx, catalog, coming); err != nil {
+		return have, in.surveyCreation(ctx, catalog, &have, nil, coming)
+	case in.State == Absent:
+		have.contents, err = in.readContents(ctx)
+		return have, err
+	case in.isUnfinished(found):
+		if remake, err := in.judgeUnfinished(ctx, &have); err != nil {
 			return have, err
+		} else if remake {
+			return have, in.surveyCreation(ctx, catalog, &have, found, coming)
 		}
-		have.missing = have.origin.missing
-		if err := in.checkTarget(ctx, catalog, &have); err != nil {
-			return have, err
-		}
-	} else if before = found.Writable(); in.State == Absent {
-		return have, nil
 	}
-	return have, in.checkDependencies(ctx, catalog, &have, before)
+	if have.refusal = in.keepSecrets(found); have.refusal != nil {
+		return have, nil //nolint:nilerr // Plan refuses
+	}
+	if in.vanishes(found) {
+		if have.contents, err = in.readContents(ctx); err != nil {
+			return have, err
+		}
+	}
+	return have, in.checkDependencies(ctx, catalog, &have, found.Writable(), in.settingsOver(found.Writable()))
+}
+
+// surveyCreation looks up what it takes to make the instance, in place of a half-made one if there is a leftover.
+func (in *Instance) surveyCreation(ctx context.Context, catalog *lxd.Catalog, have *Snapshot, leftover *api.Instance,
+	coming func(project, name string) bool,
+) (err error) {
+	if have.origin, err = in.findOrigin(ctx, catalog, coming); err != nil {
+		return err
+	}
+	have.origin.leftover = leftover
+	have.missing, have.blocked = have.origin.missing, have.origin.blocked
+	have.refusal = in.keepSecrets(cmp.Or(leftover, have.origin.original, &api.Instance{}))
+	if err := in.checkTarget(ctx, catalog, have); err != nil {
+		return err
+	}
+	return in.checkDependencies(ctx, catalog, have, api.InstancePut{}, in.initialSettings(have.origin))
 }
 
 func (in *Instance) checkTarget(ctx context.Context, catalog *lxd.Catalog, have *Snapshot) error {
@@ -111,14 +133,11 @@ func (in *Instance) checkTarget(ctx context.Context, catalog *lxd.Catalog, have 
 }
 
 // checkDependencies looks up what the changed profiles and devices need.
-func (in *Instance) checkDependencies(ctx context.Context, catalog *lxd.Catalog, have *Snapshot, before api.InstancePut) error {
-	after := in.settingsOver(before)
-	if have.instance == nil {
-		after = in.initialSettings(have.origin)
-	}
+func (in *Instance) checkDependencies(ctx context.Context, catalog *lxd.Catalog, have *Snapshot, before, after api.InstancePut) error {
+	stays := have.instance != nil && have.origin.leftover == nil
 	changed := maps.Clone(after.Devices)
 	maps.DeleteFunc(changed, func(name string, device map[string]string) bool { return maps.Equal(device, before.Devices[name]) })
-	if have.instance != nil && len(changed) == 0 && len(after.Devices) == len(before.Devices) && slices.Equal(before.Profiles, after.Profiles) {
+	if stays && len(changed) == 0 && len(after.Devices) == len(before.Devices) && slices.Equal(before.Profiles, after.Profiles) {
 		return nil
 	}
 	missing, err := catalog.MissingForDevices(ctx, in.client, changed)
@@ -139,13 +158,13 @@ func (in *Instance) checkDependencies(ctx context.Context, catalog *lxd.Catalog,
 		}
 	}
 	maps.Copy(expanded, after.Devices)
+	switch {
+	case len(have.missing) > 0 || have.origin.unseen:
 	// LXD 5.0 lets a running container lose its root disk, and then cannot stop it.
-	if len(have.missing) == 0 && !have.origin.unseen && !slices.ContainsFunc(slices.Collect(maps.Values(expanded)), isRootDisk) {
+	case rootDisk(expanded) == nil:
 		have.missing = append(have.missing, errors.New("it would have no root disk; keep a profile that has one, or add the device {type: disk, path: /, pool: POOL}"))
+	case stays:
+		return in.checkStorage(ctx, catalog, have, expanded)
 	}
 	return nil
-}
-
-func isRootDisk(device map[string]string) bool {
-	return device["type"] == "disk" && device["path"] == "/" && device["source"] == ""
 }

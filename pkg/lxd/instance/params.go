@@ -8,6 +8,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 )
 
+const defaultTimeout = 30
+
 // Params are the options of one instance, apart from its name.
 type Params struct {
 	Project, Target, Type string
@@ -48,15 +50,18 @@ func (p *Params) identitySpec() argspec.Spec {
 		{Name: "type", Into: &p.Type, Default: "container", Choices: []any{"container", "virtual-machine"},
 			Doc: "What to create. A copy or a migration has the type of its original."},
 		{Name: "target", Into: &p.Target, Doc: "The cluster member to create the instance on. An existing instance is never moved."},
-		{Name: "source", Into: &p.Source, Doc: "What to create the instance from; not looked at once it exists. " +
+		{Name: "source", Into: &p.Source, Doc: "What to create the instance from; not used once it exists. " +
 			"Either an image's name, such as V(images:debian/12), or a map that is passed to the server whole.\n\n" +
 			"C(type: image), the default, takes C(alias) or C(fingerprint), and for another server C(server), C(protocol) " +
 			"(C(simplestreams), C(lxd), C(incus) or C(oci)) and, if it is self-signed, C(certificate).\n\n" +
 			"C(type: copy) takes C(source), an instance or C(INSTANCE/SNAPSHOT), and C(project). C(type: none) makes an empty instance.\n\n" +
 			"C(type: migration) copies from another server, and keeps the original. It takes C(server) (a URL or a remote), C(certificate), " +
 			"C(project), and C(source) if the name differs there. That server must trust the client certificate."},
-		{Name: "timeout", Into: &p.Timeout, Default: 30, Doc: "Seconds allowed for a clean shutdown, and for the address wait."},
-		{Name: "force_stop", Into: &p.ForceStop, Default: false, Doc: "Kill the instance when stopping, restarting or deleting it, instead of shutting it down."},
+		{Name: "timeout", Into: &p.Timeout, Default: defaultTimeout,
+			Doc: "Seconds allowed for a clean shutdown, for the address wait, and for the status Error to pass, which gets at least 15."},
+		{Name: "force_stop", Into: &p.ForceStop, Default: false,
+			Doc: "Kill the instance when stopping, restarting or deleting it, instead of shutting it down. " +
+				"It also lets the task kill and start an instance that stays in the status Error."},
 	}}
 }
 
@@ -65,11 +70,12 @@ func (p *Params) settingsSpec() argspec.Spec {
 		{Name: "architecture", Into: &p.Architecture, Doc: "The architecture, under any of its names, such as V(x86_64) or V(amd64)."},
 		{Name: "description", Into: &p.Description, Doc: "Free text about the instance."},
 		{Name: "ephemeral", Into: &p.Ephemeral, Doc: "Whether the server deletes the instance when it stops."},
-		{Name: "config", Into: &p.Config, Doc: "Configuration keys to set. Keys that are not listed stay, and an empty or null value removes one. " +
-			"Numbers and booleans need no quotes."},
+		{Name: "config", Into: &p.Config, TakesMasks: true, Doc: "Configuration keys to set. Keys that are not listed stay, and an empty or null value removes one. " +
+			"Whole numbers and booleans need no quotes. A placeholder from a result, which stands for a hidden secret, keeps the stored value."},
 		{Name: "ignore_volatile_options", Into: &p.IgnoreVolatile, Default: false,
 			Doc: "Use the C(volatile.*) keys of O(config) only when creating the instance."},
-		{Name: "devices", Into: &p.Devices, Doc: "The instance's own devices, by name. They replace all that it has, unless O(merge_devices) is set."},
+		{Name: "devices", Into: &p.Devices, TakesMasks: true, Doc: "The instance's own devices, by name. They replace all that it has, unless O(merge_devices) is set. " +
+			"A C(tpm) device loses its keys when it goes, so it is only removed by giving it as null."},
 		{Name: "merge_devices", Into: &p.MergeDevices, Default: false,
 			Doc: "Keep the devices that O(devices) does not list. A listed device is replaced whole, and a null one is removed."},
 		{Name: "profiles", Into: &p.Profiles, Doc: "The complete list of profiles, in order."},

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lifecycle"
@@ -16,35 +15,31 @@ import (
 
 // Plan implements module.Resource.
 func (in *Instance) Plan(have Snapshot) (module.Plan, error) {
-	plan := module.Plan{Missing: have.missing}
+	plan := module.Plan{Missing: have.missing, Blocked: have.blocked, Destructive: in.State == Absent}
 	if have.projectMissing && in.State == Absent {
 		plan.Warnings = []string{fmt.Sprintf("project %q does not exist, so there is nothing to delete", in.Project)}
 	} else if have.projectMissing {
 		plan.Missing = []error{lxd.Missing("project", in.Project)}
+	}
+	if have.refusal != nil {
+		return plan, have.refusal
+	}
+	if have.origin.leftover != nil {
+		in.planDiscard(&plan, have)
+		have.instance = nil
 	}
 	from := stateOf(have.instance)
 	route, err := machine.Route(from, in.goal(from))
 	if err != nil {
 		return plan, err
 	}
-
-	future := api.Instance{Name: in.Name, Project: in.Project, Type: in.initialType(have.origin), Location: in.Target}
-	future.SetWritable(in.initialSettings(have.origin))
-	if have.instance != nil {
-		if future = *have.instance; in.State != Absent {
-			future.SetWritable(in.settingsOver(have.instance.Writable()))
-		}
-	}
-	vanishes := future.Ephemeral && in.State == Stopped && from != Stopped && from != Absent
-	if (vanishes || in.State == Absent) && shared.IsTrue(future.ExpandedConfig["security.protection.delete"]) {
-		return plan, errors.New("it is protected from deletion; unset security.protection.delete first")
-	}
-	if vanishes {
-		plan.Warnings = append(plan.Warnings, "it is ephemeral, so stopping deletes it")
+	future := in.future(have)
+	if err := in.guard(&plan, have.instance, future, route); err != nil {
+		return plan, err
 	}
 
 	for i, move := range route {
-		step := in.step(move, have)
+		step := in.step(move, have, future)
 		// The diff ends in the state as the task names it.
 		if i == len(route)-1 && in.State == Restarted {
 			step.Changes[0].After = Restarted
@@ -53,19 +48,69 @@ func (in *Instance) Plan(have Snapshot) (module.Plan, error) {
 	}
 	if have.instance != nil {
 		if changes := settingChanges(have.instance.Writable(), future.Writable()); len(changes) > 0 {
-			update := module.Step{Action: "apply_instance_configs", Changes: changes, Do: in.update}
-			plan.Steps = slices.Insert(plan.Steps, updatePosition(route, have.instance, &future), update)
+			update := module.Step{Action: "apply_instance_configs", Changes: changes, Do: func(ctx context.Context) error { return in.update(ctx, false) }}
+			plan.Steps = slices.Insert(plan.Steps, updatePosition(route, have.instance, future), update)
+			plan.Destructive = plan.Destructive || replacesAny(have.instance.Writable(), future.Writable())
 		}
 	}
 	if from == Stopped && len(plan.Steps) > 0 {
 		plan.Steps[0].Do = in.whenIdle(plan.Steps[0].Do)
 	}
-	if vanishes || in.State == Absent {
+	if in.vanishes(have.instance) || in.State == Absent {
 		plan.Predicted = module.Data{"instance": module.Data{}}
 	} else {
-		plan.Predicted = module.Data{"instance": describe(&future, in.goal(from))}
+		plan.Predicted = module.Data{"instance": in.describe(future, in.goal(from))}
 	}
 	return plan, nil
+}
+
+// future is the instance with the settings that it will have.
+func (in *Instance) future(have Snapshot) *api.Instance {
+	if have.instance == nil {
+		future := &api.Instance{Name: in.Name, Project: in.Project, Type: in.initialType(have.origin), Location: in.Target}
+		future.SetWritable(in.initialSettings(have.origin))
+		return future
+	}
+	future := *have.instance
+	if in.State != Absent {
+		future.SetWritable(in.wanted(have.instance))
+	}
+	return &future
+}
+
+// guard finds what speaks against stopping or deleting the instance, before the first write.
+func (in *Instance) guard(plan *module.Plan, found, future *api.Instance, route []lifecycle.Transition) error {
+	if found == nil {
+		return nil
+	}
+	vanishes := in.vanishes(found)
+	plan.Destructive = plan.Destructive || vanishes || slices.ContainsFunc(route, in.kills)
+	if vanishes {
+		plan.Warnings = append(plan.Warnings, "it is ephemeral, so stopping deletes it")
+	}
+	protected := isProtected(found.ExpandedConfig)
+	if future.Config[protectionKey] != found.Config[protectionKey] {
+		protected = isProtected(future.Config)
+	}
+	if protected && (vanishes || in.State == Absent) {
+		plan.Blocked = append(plan.Blocked, errors.New("it is protected from deletion; unset "+protectionKey+" first"))
+	}
+
+	mustLive := stateOf(found) == broken && in.State != Stopped && in.State != Absent
+	switch {
+	case mustLive && !in.ForceStop:
+		plan.Blocked = append(plan.Blocked, fmt.Errorf("its status is still Error after %.0f s, though the guest may be running; "+
+			"see `info %s --show-log` on the server, raise timeout, or set force_stop to kill it", in.errorWait().Seconds(), in.Name))
+	case mustLive && future.Ephemeral && len(route) > 0:
+		plan.Blocked = append(plan.Blocked, errors.New("its status is Error and it is ephemeral, so stopping it for a new start would delete it; "+
+			"set ephemeral to false, or delete it with state absent"))
+	// The type's default is container, so only the other one is known to be the task's word.
+	case in.State == Absent && in.Type == string(api.InstanceTypeVM) && found.Type != in.Type:
+		return fmt.Errorf("the task deletes a %s, but this is a %s; check the name, or drop type", in.Type, found.Type)
+	case in.Timeout == 0 && in.State != Absent && slices.ContainsFunc(route, in.shutsDown):
+		return errors.New("with a timeout of 0 the server would kill it at once; give the shutdown some seconds, or set force_stop")
+	}
+	return nil
 }
 
 // updatePosition puts the settings first, so that they count for a start, and never need one.
@@ -77,24 +122,36 @@ func updatePosition(route []lifecycle.Transition, before, after *api.Instance) i
 	case route[len(route)-1].To == Stopped && before.Type == string(api.InstanceTypeVM) && !before.Ephemeral && !after.Ephemeral:
 		return len(route)
 	// A frozen or broken guest cannot take a device.
-	case route[0].From == Frozen || route[0].From == broken && !before.Ephemeral:
+	case route[0].From == Frozen || route[0].From == broken && !before.Ephemeral && !after.Ephemeral:
 		return 1
 	}
 	return 0
 }
 
-func (in *Instance) step(move lifecycle.Transition, have Snapshot) module.Step {
+func (in *Instance) step(move lifecycle.Transition, have Snapshot, future *api.Instance) module.Step {
 	step := module.Step{
 		Action:  move.Action,
 		Changes: []module.Change{module.Changed(move.From, move.To, "state")},
-		Do:      func(ctx context.Context) error { return in.power(ctx, move) },
+		Do:      func(ctx context.Context) error { return in.power(ctx, move, move.From == Stopped && future.Stateful) },
 	}
-	if move.From == Absent {
+	mark := MarkOf(future)
+	switch {
+	case move.From == Absent:
 		step.Changes = append(step.Changes, in.createChanges(have.origin)...)
 		step.Do = func(ctx context.Context) error { return in.create(ctx, have.origin) }
-	} else if move.To == Absent {
-		step.Changes = append(step.Changes, wholeChanges(have.instance.Type, have.instance.Writable(), true)...)
-		step.Do = in.delete
+	case move.To == Absent:
+		step.Changes = append(step.Changes, lossChanges(future, have.contents)...)
+		step.Do = func(ctx context.Context) error { return in.markAndDelete(ctx, mark) }
+		if future.Ephemeral && stateOf(future) != Stopped {
+			step.Do = in.delete
+		}
+	case move.To == Stopped && in.vanishes(have.instance):
+		step.Changes = append([]module.Change{module.Changed(move.From, Absent, "state")}, lossChanges(future, have.contents)...)
+	case move.To == Restarted && future.Ephemeral && in.shutsDown(move):
+		step.Do = func(ctx context.Context) error { return in.restartEphemeral(ctx, move) }
+	case (move.To == Restarted || move.From == Stopped) && mark.Job == restarting && !mark.inherited:
+		step.Changes = append(step.Changes, module.Changed(false, true, "instance", "ephemeral"))
+		step.Do = func(ctx context.Context) error { return in.restartEphemeral(ctx, move) }
 	}
 	return step
 }

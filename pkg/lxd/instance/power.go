@@ -75,10 +75,35 @@ func (in *Instance) goal(from lifecycle.State) lifecycle.State {
 	return in.State
 }
 
-func (in *Instance) power(ctx context.Context, move lifecycle.Transition) error {
+// shutsDown tells whether a move asks the guest to shut down, and kills whether it cuts the power.
+func (in *Instance) shutsDown(move lifecycle.Transition) bool {
+	return endsRun(move) && !in.kills(move)
+}
+
+func (in *Instance) kills(move lifecycle.Transition) bool {
+	return endsRun(move) && (in.ForceStop || move.From == broken)
+}
+
+func endsRun(move lifecycle.Transition) bool {
+	return move.Action == "stop" || move.Action == "restart"
+}
+
+// restartEphemeral keeps the instance lasting until it runs again. If a shutdown outlasts the timeout,
+// the server makes it ephemeral again at once, and deletes it when the guest has finished.
+func (in *Instance) restartEphemeral(ctx context.Context, move lifecycle.Transition) error {
+	if err := patch(ctx, in.client, in.Name, Mark{Job: restarting}, new(false)); err != nil {
+		return err
+	}
+	if err := in.power(ctx, move, false); err != nil {
+		return module.Partial(fmt.Errorf("%w; so that it is not deleted, it is not ephemeral until a task has started or restarted it", err))
+	}
+	return module.Partial(patch(ctx, in.client, in.Name, Mark{}, new(true)))
+}
+
+// power makes one move. With resume, a start picks up the memory that a stateful stop has saved, which a plain one discards.
+func (in *Instance) power(ctx context.Context, move lifecycle.Transition, resume bool) error {
 	err := in.write(ctx, lxd.Request{Method: http.MethodPut, Path: in.path("state"), Body: api.InstanceStatePut{
-		Action: move.Action, Timeout: in.Timeout,
-		Force: in.ForceStop && (move.To == Stopped || move.To == Restarted) || move.From == broken,
+		Action: move.Action, Timeout: in.Timeout, Force: in.kills(move), Stateful: resume,
 	}})
 	if _, failed := errors.AsType[lxd.OperationError](err); !failed || lxd.IsBusy(err) {
 		return err
@@ -95,23 +120,8 @@ func (in *Instance) power(ctx context.Context, move lifecycle.Transition) error 
 			err = fmt.Errorf("no shutdown within %d s, though the guest may still finish it; raise timeout, or set force_stop", in.Timeout)
 		}
 		return module.Partial(err)
-	}
-	return err
-}
-
-func (in *Instance) delete(ctx context.Context) error {
-	_, err := in.client.Write(ctx, lxd.Request{Method: http.MethodDelete, Path: in.path()})
-	if _, failed := errors.AsType[lxd.OperationError](err); !failed && !api.StatusErrorCheck(err) {
-		return err
-	}
-	// An ephemeral instance deletes itself, and a killed task's deletion carries on.
-	if idleErr := in.client.AwaitIdle(ctx, in.path()); idleErr != nil {
-		return module.Partial(err)
-	}
-	if now, readErr := in.read(ctx); readErr == nil && now == nil {
-		return nil
-	} else if readErr == nil && stateOf(now) != Stopped {
-		return module.Conflict(err)
+	case resume:
+		return fmt.Errorf("%w; it has saved memory, which `start %s --stateless` on the server discards", err, in.Name)
 	}
 	return err
 }

@@ -24,7 +24,7 @@ func (in *Instance) probe(ctx context.Context, deadline time.Time, command ...st
 	if errors.Is(err, poll.ErrTimeout) {
 		return exit, errors.New("the command did not end"), nil
 	}
-	if _, failed := errors.AsType[lxd.OperationError](err); !failed && !api.StatusErrorCheck(err) || api.StatusErrorCheck(err, 403) {
+	if !lxd.IsServersWord(err) || api.StatusErrorCheck(err, 403) {
 		return exit, nil, err
 	}
 	obstacle = err

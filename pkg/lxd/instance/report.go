@@ -18,7 +18,7 @@ func Returns() []module.Return {
 		module.ActionsReturn,
 		{Name: "old_state", Type: argspec.Str, Sample: `"stopped"`, Doc: "The state before the task: C(absent), C(stopped), C(started), C(frozen) or C(error)."},
 		{Name: "instance", Type: argspec.Dict,
-			Doc: "The instance after the task, empty when absent; in check mode, a prediction. Sensitive configuration values are hidden.",
+			Doc: "The instance after the task, empty when absent; in check mode, a prediction. Sensitive configuration values are hidden, unless the task sets C(reveal).",
 			Sample: `{"name": "web", "project": "default", "type": "container", "state": "started", "status": "Running", "location": "none",
 				"architecture": "x86_64", "description": "", "ephemeral": false, "profiles": ["default"], "config": {"limits.cpu": "2"}, "devices": {}}`},
 		{Name: "addresses", Type: argspec.Dict, When: "after an address wait", Sample: `{"eth0": ["10.0.3.15"]}`,
@@ -35,7 +35,7 @@ func Returns() []module.Return {
 // Report implements module.Resource. Waiting happens here, as it is no change.
 func (in *Instance) Report(ctx context.Context, outcome module.Outcome[Snapshot]) (module.Data, error) {
 	now := outcome.Now.instance
-	data := module.Data{"old_state": stateOf(outcome.Before.instance), "instance": describe(now, stateOf(now))}
+	data := module.Data{"old_state": stateOf(outcome.Before.instance), "instance": in.describe(now, stateOf(now))}
 	mustRun := in.State == Started || in.State == Restarted
 	wantsAddresses := in.WaitForIPv4 || len(in.WaitForInterfaces) > 0
 	switch {
@@ -75,7 +75,7 @@ func (in *Instance) notRunning(state lifecycle.State) error {
 	return fmt.Errorf("it should be running, but is %s; see `info %s --show-log` on the server", state, in.Name)
 }
 
-func describe(instance *api.Instance, state lifecycle.State) module.Data {
+func (in *Instance) describe(instance *api.Instance, state lifecycle.State) module.Data {
 	if instance == nil {
 		return module.Data{}
 	}
@@ -90,6 +90,6 @@ func describe(instance *api.Instance, state lifecycle.State) module.Data {
 		"name": instance.Name, "project": instance.Project, "type": instance.Type, "state": state, "status": status,
 		"location": instance.Location, "architecture": instance.Architecture, "description": instance.Description,
 		"ephemeral": instance.Ephemeral, "profiles": append([]string{}, instance.Profiles...),
-		"config": lxd.Shown(instance.Config), "devices": lxd.MergeDevices(instance.Devices, nil),
+		"config": lxd.ShownConfig(in.run, instance.Config), "devices": lxd.ShownDevices(in.run, instance.Devices),
 	}
 }

@@ -3,6 +3,7 @@ package instance
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 
@@ -11,6 +12,38 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
+
+// keepSecrets puts the stored values in the place of the placeholders that the task gives.
+func (in *Instance) keepSecrets(stored *api.Instance) (err error) {
+	if in.config, err = lxd.KeepConfig("config", in.givenConfig, stored.Config); err == nil {
+		in.devices, err = lxd.KeepDevices(in.givenDevices, stored.Devices)
+	}
+	return err
+}
+
+// wanted gives the settings that an existing instance should have. They are without a mark that has served its purpose.
+func (in *Instance) wanted(have *api.Instance) api.InstancePut {
+	want := in.settingsOver(have.Writable())
+	if mark := MarkOf(have); mark.Job == creating && isComplete(have) || mark.Job == restarting && in.Ephemeral != nil {
+		delete(want.Config, markKey)
+	}
+	return want
+}
+
+// replacesAny tells whether an update removes a key, a device or a profile, or puts another device in the place of one.
+func replacesAny(before, after api.InstancePut) bool {
+	for key := range before.Config {
+		if after.Config[key] == "" && key != markKey {
+			return true
+		}
+	}
+	for name, device := range before.Devices {
+		if !maps.Equal(device, after.Devices[name]) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(before.Profiles, func(name string) bool { return !slices.Contains(after.Profiles, name) })
+}
 
 // settingsOver lays the task's settings over an instance's, keeping what the task does not mention.
 func (in *Instance) settingsOver(have api.InstancePut) api.InstancePut {
@@ -54,7 +87,7 @@ func settingChanges(before, after api.InstancePut) []module.Change {
 
 // wholeChanges describes an instance that comes into being, or with leaving, one that goes.
 func wholeChanges(kind string, settings api.InstancePut, leaving bool) []module.Change {
-	settings.Config = lxd.WithoutVolatile(settings.Config)
+	settings.Config = Lasting(settings.Config)
 	changes := append(settingChanges(api.InstancePut{}, settings), module.Changed(nil, kind, "instance", "type"))
 	for i, change := range changes {
 		if changes[i].Before = nil; leaving {
@@ -66,9 +99,10 @@ func wholeChanges(kind string, settings api.InstancePut, leaving bool) []module.
 
 // update writes the settings over a fresh reading, since a start or stop changes the volatile
 // keys. It then reads back: on LXD 5.0 an ETag does not stop every lost update.
-func (in *Instance) update(ctx context.Context) error {
+// Right after a creation, it also removes the creation's mark.
+func (in *Instance) update(ctx context.Context, justCreated bool) error {
 	const tries = 10
-	var wrote bool
+	wrote := justCreated
 	failure := errors.New("the server does not keep the settings as written; look for another writer, or a value that it respells")
 	for range tries {
 		var now api.Instance
@@ -77,7 +111,10 @@ func (in *Instance) update(ctx context.Context) error {
 			failure = module.Refused(err)
 			break
 		}
-		want := in.settingsOver(now.Writable())
+		want := in.wanted(&now)
+		if justCreated {
+			delete(want.Config, markKey)
+		}
 		if len(settingChanges(now.Writable(), want)) == 0 {
 			return nil
 		}

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // origin is what an instance will be created from.
@@ -22,8 +24,12 @@ type origin struct {
 	original *api.Instance
 	unseen   bool
 	// peer is the server that a migration comes from.
-	peer    *lxd.Client
-	missing []error
+	peer *lxd.Client
+	// holder is the client that reaches the original.
+	holder *lxd.Client
+	// leftover is the half-made instance that has to make way.
+	leftover         *api.Instance
+	missing, blocked []error
 }
 
 func (o origin) text(key string) string {
@@ -33,6 +39,9 @@ func (o origin) text(key string) string {
 
 // parseSource returns a new map, in which the keys that the server takes as text are text.
 func parseSource(given any) (source map[string]any, err error) {
+	if err := refuseRetyped("source", given); err != nil {
+		return nil, err
+	}
 	text, scalar := lxd.Text(given)
 	if text = strings.TrimSpace(text); scalar && text != "" && !strings.ContainsAny(text, "={") {
 		return map[string]any{"type": "image", "alias": text}, nil
@@ -49,6 +58,9 @@ func parseSource(given any) (source map[string]any, err error) {
 		return nil, errors.New("it does not exist, and the task has no source to create it from; set source, or check the name")
 	}
 	for _, key := range []string{"alias", "fingerprint", "source", "project", "base-image"} {
+		if err := refuseRetyped("source."+key, source[key]); err != nil {
+			return nil, err
+		}
 		if text, ok := lxd.Text(source[key]); ok && text != "" {
 			source[key] = text
 		}
@@ -61,7 +73,40 @@ func parseSource(given any) (source map[string]any, err error) {
 	if source["type"] == nil {
 		source["type"] = "image"
 	}
+	// With refresh, the server would overwrite an instance that somebody else has made meanwhile.
+	delete(source, "refresh")
 	return source, nil
+}
+
+func refuseRetyped(name string, value any) error {
+	if _, isBool := value.(bool); isBool || module.IsFraction(value) {
+		return fmt.Errorf("%s takes text, but YAML read it as %v, and it reads 22.10 as 22.1 and no as false; quote it", name, value)
+	}
+	return nil
+}
+
+// sourceSecrets finds what lets a server fetch a private image or join a migration.
+func sourceSecrets(given any) (secrets []string) {
+	source, _ := parseSource(given) // a source that is not valid is refused when it is needed
+	values := []any{source["secret"]}
+	if websockets, ok := source["secrets"].(map[string]any); ok {
+		values = slices.AppendSeq(values, maps.Values(websockets))
+	}
+	for _, value := range values {
+		if text, _ := lxd.Text(value); text != "" {
+			secrets = append(secrets, text)
+		}
+	}
+	return secrets
+}
+
+// Copies names the instance on this server that a plan made from the snapshot would copy. The name is empty if there is none.
+func (s Snapshot) Copies() (project, name string) {
+	if s.origin.text("type") != "copy" {
+		return "", ""
+	}
+	name, _, _ = strings.Cut(s.origin.text("source"), "/")
+	return s.origin.holder.Project, name
 }
 
 func (in *Instance) findOrigin(ctx context.Context, catalog *lxd.Catalog, coming func(project, name string) bool) (from origin, err error) {
@@ -80,8 +125,8 @@ func (in *Instance) findOrigin(ctx context.Context, catalog *lxd.Catalog, coming
 			return from, errors.New("a copy needs source.source, the instance or INSTANCE/SNAPSHOT to copy")
 		}
 		client := in.client.In(from.text("project"))
-		if err = from.findOriginal(ctx, catalog, client); from.unseen && coming != nil && coming(client.Project, from.text("source")) {
-			from.missing = nil
+		if err = from.findOriginal(ctx, catalog, client); coming != nil && coming(client.Project, from.text("source")) {
+			from.missing, from.blocked = nil, nil
 		}
 	case "migration":
 		err = in.findPeer(ctx, catalog, &from)
@@ -120,31 +165,5 @@ func (in *Instance) findImage(ctx context.Context, catalog *lxd.Catalog, from *o
 		}
 	}
 	from.missing = append(from.missing, fmt.Errorf("image %q does not exist on the server; import it, or name its remote, as in images:debian/12", name))
-	return nil
-}
-
-// sourcePath takes INSTANCE or INSTANCE/SNAPSHOT.
-func sourcePath(name string) string {
-	if instance, snapshot, ok := strings.Cut(name, "/"); ok {
-		return lxd.Path("instances", instance, "snapshots", snapshot)
-	}
-	return lxd.Path("instances", name)
-}
-
-func (o *origin) findOriginal(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client) (err error) {
-	name := o.text("source")
-	if o.original, err = lxd.Lookup[api.Instance](ctx, catalog, client, sourcePath(name)); err != nil {
-		return err
-	}
-	if o.unseen = o.original == nil; o.unseen {
-		o.missing = append(o.missing, fmt.Errorf("on %s, %w", client.Endpoint(), lxd.Missing("the source instance", name)))
-	} else if parent, _, isSnapshot := strings.Cut(name, "/"); isSnapshot {
-		// A snapshot does not say what it is a snapshot of.
-		instance, err := lxd.Lookup[api.Instance](ctx, catalog, client, sourcePath(parent))
-		if instance == nil {
-			return err
-		}
-		o.original.Type = instance.Type
-	}
 	return nil
 }

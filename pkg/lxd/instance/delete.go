@@ -1,0 +1,100 @@
+package instance
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+
+	"github.com/canonical/lxd/shared"
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+)
+
+const protectionKey = "security.protection.delete"
+
+func isProtected(config map[string]string) bool { return shared.IsTrue(config[protectionKey]) }
+
+// contents names what the server deletes along with an instance.
+type contents struct{ snapshots, backups []string }
+
+func (in *Instance) readContents(ctx context.Context) (held contents, err error) {
+	if held.snapshots, err = in.namesUnder(ctx, "snapshots"); err == nil {
+		held.backups, err = in.namesUnder(ctx, "backups")
+	}
+	return held, err
+}
+
+func (in *Instance) namesUnder(ctx context.Context, collection string) (names []string, err error) {
+	var addresses []string
+	if err := in.client.Get(ctx, in.path(collection), &addresses); err != nil && !lxd.IsNotFound(err) {
+		return nil, err
+	}
+	for _, address := range addresses {
+		if parsed, err := url.Parse(address); err == nil {
+			address = parsed.Path
+		}
+		names = append(names, path.Base(address))
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// lossChanges lists all that goes with an instance.
+func lossChanges(instance *api.Instance, held contents) []module.Change {
+	changes := wholeChanges(instance.Type, instance.Writable(), true)
+	if len(held.snapshots) > 0 {
+		changes = append(changes, module.Changed(held.snapshots, nil, "instance", "snapshots"))
+	}
+	if len(held.backups) > 0 {
+		changes = append(changes, module.Changed(held.backups, nil, "instance", "backups"))
+	}
+	return append(changes, lxd.ValueChanges(instance.Stateful, false, "instance", "stateful")...)
+}
+
+// vanishes tells whether the task deletes an instance by stopping it.
+func (in *Instance) vanishes(found *api.Instance) bool {
+	return found != nil && in.State == Stopped && stateOf(found) != Stopped && in.settingsOver(found.Writable()).Ephemeral
+}
+
+// markAndDelete leaves a mark first, since the server removes the files before the record.
+func (in *Instance) markAndDelete(ctx context.Context, before Mark) error {
+	// A mark that is there already keeps other tasks away just as well.
+	if before.Job == deleting || before.Job == Restoring || before.Job == creating && before.inherited {
+		return in.delete(ctx)
+	}
+	markErr := SetMark(ctx, in.client, in.Name, Mark{Job: deleting})
+	// An instance that is too broken to be edited can still be deleted.
+	if markErr != nil && !lxd.IsServersWord(markErr) {
+		return markErr
+	}
+	err := in.delete(ctx)
+	if markErr != nil || err == nil {
+		return err
+	}
+	// A request that is turned down has not touched the files.
+	if (api.StatusErrorCheck(err) || lxd.IsBusy(err)) && SetMark(ctx, in.client, in.Name, before) == nil {
+		return err
+	}
+	return module.Partial(err)
+}
+
+func (in *Instance) delete(ctx context.Context) error {
+	_, err := in.client.Write(ctx, lxd.Request{Method: http.MethodDelete, Path: in.path()})
+	if !lxd.IsServersWord(err) {
+		return err
+	}
+	// An ephemeral instance deletes itself, and a killed task's deletion carries on.
+	if idleErr := in.client.AwaitIdle(ctx, in.path()); idleErr != nil {
+		return module.Partial(err)
+	}
+	if now, readErr := in.read(ctx); readErr == nil && now == nil {
+		return nil
+	} else if readErr == nil && (stateOf(now) != Stopped || lxd.IsBusy(err)) {
+		return module.Conflict(err)
+	}
+	return err
+}

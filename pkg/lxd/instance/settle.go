@@ -1,0 +1,117 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/poll"
+)
+
+// leastErrorWait is the least time that the status Error gets to pass, however short the task's timeout is.
+const leastErrorWait = 15 * time.Second
+
+// ChangingJobs describes the jobs that will leave an instance otherwise than it looks meanwhile, apart from shutdowns.
+var ChangingJobs = []string{
+	"Creating instance", "Copying instance", "Rebuilding instance", "Updating instance", "Renaming instance", "Deleting instance",
+	"Starting instance", "Freezing instance", "Unfreezing instance", "Restoring snapshot",
+}
+
+// settle returns the instance as it is once the server has finished with it. The jobs may be those of a killed task.
+func (in *Instance) settle(ctx context.Context, listed Listed) (*api.Instance, error) {
+	found, running := listed.Instance, listed.Jobs.Running()
+	in.noteStatus(found, listed.At)
+	changes, shutdowns := running.OnInstance(in.Name, ChangingJobs...), running.OnInstance(in.Name, in.shutdownsToAwait()...)
+	if stateOf(found) == Frozen {
+		// The server freezes a container while it reads its files. To thaw it would tear the copy.
+		changes = append(changes, running.Touching(in.path()).Where(func(job *api.Operation) bool {
+			return !slices.Contains([]string{"Executing command", "Showing console"}, job.Description)
+		})...)
+	}
+	unfinished := found != nil && in.isUnfinished(found)
+	if len(changes)+len(shutdowns) == 0 && !unfinished && !isUnsettled(found) {
+		return found, nil
+	}
+	if err := in.client.Await(ctx, changes, 0); err != nil {
+		return found, err
+	}
+	if err := in.client.Await(ctx, shutdowns, poll.Seconds(max(in.Timeout, 1))); errors.Is(err, poll.ErrTimeout) {
+		return found, fmt.Errorf("another client's shutdown of it is still going on after %d s; run the task again, or raise timeout", in.Timeout)
+	} else if err != nil {
+		return found, err
+	}
+	// Its job may have begun after the jobs were listed.
+	if unfinished {
+		if err := in.client.AwaitIdle(ctx, in.path()); err != nil {
+			return found, err
+		}
+	}
+	return in.read(ctx)
+}
+
+// shutdownsToAwait leaves out those that the task's own stop overtakes, since a guest may ignore them.
+func (in *Instance) shutdownsToAwait() []string {
+	goesDown := in.State == Stopped || in.State == Absent
+	switch {
+	case in.ForceStop && (goesDown || in.State == Restarted):
+		return nil
+	case goesDown:
+		return []string{"Restarting instance"}
+	}
+	return []string{"Stopping instance", "Restarting instance"}
+}
+
+func isUnsettled(found *api.Instance) bool {
+	return found != nil && (isPassing(found.StatusCode) || found.StatusCode == api.Error)
+}
+
+func (in *Instance) noteStatus(found *api.Instance, at time.Time) {
+	if stateOf(found) != broken {
+		in.brokenSince = time.Time{}
+	} else if in.brokenSince.IsZero() {
+		in.brokenSince = at
+	}
+}
+
+func (in *Instance) errorWait() time.Duration { return max(poll.Seconds(in.Timeout), leastErrorWait) }
+
+// Read returns an instance, nil when absent, once a passing status or a short spell of Error has ended.
+func Read(ctx context.Context, client *lxd.Client, name string) (*api.Instance, error) {
+	return (&Instance{Name: name, Params: Params{Timeout: defaultTimeout}, client: client}).read(ctx)
+}
+
+// read waits for a passing status, such as Stopping, to end. It waits out Error too, which the server
+// reports whenever a healthy guest's monitor is slow to answer, and returns the instance if that lasts.
+func (in *Instance) read(ctx context.Context) (found *api.Instance, err error) {
+	start := time.Now()
+	for {
+		asked := time.Now()
+		if found, err = in.find(ctx); err != nil {
+			return nil, err
+		}
+		in.noteStatus(found, asked)
+		switch {
+		case !isUnsettled(found), stateOf(found) == broken && asked.Sub(in.brokenSince) >= in.errorWait():
+			return found, nil
+		case isPassing(found.StatusCode) && asked.Sub(start) >= poll.Seconds(in.Timeout):
+			return found, fmt.Errorf("it is still %s after %d s; run the task again, or raise timeout", found.Status, in.Timeout)
+		}
+		if err := poll.Sleep(ctx, 200*time.Millisecond); err != nil {
+			return found, err
+		}
+	}
+}
+
+func (in *Instance) find(ctx context.Context) (*api.Instance, error) {
+	found, err := lxd.Find[api.Instance](ctx, in.client, in.path())
+	// The server gives an error while an instance is half made or half deleted.
+	if api.StatusErrorCheck(err) && in.client.AwaitIdle(ctx, in.path()) == nil {
+		return lxd.Find[api.Instance](ctx, in.client, in.path())
+	}
+	return found, err
+}

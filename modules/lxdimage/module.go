@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,6 +37,7 @@ type task struct {
 	description        *string
 	givenProperties    map[string]any
 
+	run        *module.Run
 	client     *lxd.Client
 	label      string
 	source     source
@@ -50,7 +52,8 @@ func (t *task) Spec() argspec.Spec {
 	return argspec.Join(argspec.Spec{
 		Options: []argspec.Option{
 			{Name: "state", Into: &t.state, Default: object.Present, Choices: []any{object.Present, object.Absent},
-				Doc: "Whether the image should exist. Deleting it deletes its aliases, and does not harm the instances that were made from it."},
+				Doc: "Whether the image should exist. Deleting it deletes its aliases, and does not harm the instances that were made from it. " +
+					"A deletion is refused if O(aliases) means another image than the other options do."},
 			{Name: "path", Into: &t.path, Type: argspec.Path,
 				Doc: "An image file on the host that runs the module: a unified tarball, or with O(rootfs) the metadata tarball."},
 			{Name: "rootfs", Into: &t.rootfs, Type: argspec.Path, Doc: "The root file system of a split image. A qcow2 file makes it an image for virtual machines."},
@@ -58,13 +61,15 @@ func (t *task) Spec() argspec.Spec {
 				"C(server), C(protocol), C(alias) or C(fingerprint), and if needed C(certificate), C(project) and C(secret).\n\n" +
 				"An alias is downloaded once. O(auto_update) has the server follow it afterwards."},
 			{Name: "type", Into: &t.imageType, Default: "container", Choices: []any{"container", "virtual-machine"}, Doc: "Which image the alias in O(source) stands for."},
-			{Name: "fingerprint", Into: &t.fingerprint, Doc: "The image's fingerprint, or at least its first 12 digits. " +
-				"Alone, it picks an existing image. With O(path) it is the expected checksum, and the file is read only if the server lacks the image."},
+			{Name: "fingerprint", Into: &t.fingerprint, Selects: "give the fingerprint, or leave the option out",
+				Doc: "The image's fingerprint, or at least its first 12 digits. " +
+					"Alone, it picks an existing image. With O(path) it is the expected checksum, and the file is read only if the server lacks the image."},
 			{Name: "aliases", Into: &t.aliases, Aliases: []string{"alias"}, Doc: "Names that must point at the image. One that points at another image is moved, and that image is kept.\n\n" +
 				"Without O(path), O(source) and O(fingerprint), they pick an existing image."},
 			{Name: "purge_aliases", Into: &t.purgeAliases, Default: false, Doc: "Delete the image's aliases that O(aliases) does not list."},
-			{Name: "description", Into: &t.description, Doc: "Free text about the image."},
-			{Name: "properties", Into: &t.givenProperties, Doc: "Properties to set. Those that are not listed stay, and an empty or null value removes one."},
+			{Name: "description", Into: &t.description, TakesMasks: true, Doc: "Free text about the image."},
+			{Name: "properties", Into: &t.givenProperties, TakesMasks: true,
+				Doc: "Properties to set. Those that are not listed stay, and an empty or null value removes one. Quote a version such as V(22.10)."},
 			{Name: "public", Into: &t.public, Doc: "Whether untrusted clients may download the image."},
 			{Name: "auto_update", Into: &t.autoUpdate, Doc: "Whether the server replaces the image when its source has a newer one."},
 			lxd.ProjectOption(&t.project),
@@ -80,15 +85,19 @@ func (t *task) Run(ctx context.Context, run *module.Run) error {
 		return fmt.Errorf("%s: %w", t, err)
 	}
 	return t.Use(ctx, run, t.String(), t.project, func(client *lxd.Client) error {
-		t.client, t.project = client, client.Project
+		t.run, t.client, t.project = run, client, client.Project
 		if err := t.identify(ctx); err != nil {
 			return fmt.Errorf("%s: %w", t, err)
 		}
-		return module.Converge(ctx, run, t)
+		return lxd.Scrub(module.Converge(ctx, run, t), t.properties, map[string]string{"secret": t.source.text("secret")})
 	})
 }
 
 func (t *task) parse() (err error) {
+	if t.purgeAliases && slices.ContainsFunc(t.aliases, func(alias string) bool { return strings.TrimSpace(alias) == "" }) {
+		return errors.New("aliases has a blank entry, as from an empty variable, and purge_aliases would delete the alias that was meant; " +
+			"give the name, or write [] to delete all aliases")
+	}
 	var aliases []string
 	for _, alias := range t.aliases {
 		if alias = strings.TrimSpace(alias); alias != "" && !slices.Contains(aliases, alias) {
@@ -107,12 +116,9 @@ func (t *task) parse() (err error) {
 	case t.fingerprint != "" && !isFingerprint(t.fingerprint):
 		return fmt.Errorf("fingerprint %q is not valid; give 12 to 64 hexadecimal digits", t.fingerprint)
 	}
-	if t.properties, err = lxd.ParseConfig("properties", t.givenProperties); t.description != nil {
-		if t.properties == nil {
-			t.properties = map[string]string{}
-		}
-		t.properties["description"] = *t.description
-	}
+	properties, err := lxd.ParseConfig("properties", t.givenProperties)
+	t.properties = map[string]string{}
+	maps.Copy(t.properties, properties)
 	return err
 }
 

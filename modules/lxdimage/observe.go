@@ -17,6 +17,7 @@ import (
 type observation struct {
 	// images are those that the task means, the best first. Only a source can have given several.
 	images []*api.Image
+	all    []api.Image
 	// holders maps every alias to the fingerprint that it points at.
 	holders map[string]string
 	scope   object.Scope
@@ -42,7 +43,7 @@ func (t *task) Observe(ctx context.Context) (have observation, err error) {
 			return have, err
 		}
 	}
-	have.holders = map[string]string{}
+	have.all, have.holders = all, map[string]string{}
 	for i, image := range all {
 		for _, alias := range image.Aliases {
 			have.holders[alias.Name] = image.Fingerprint

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -24,37 +23,24 @@ func (t *task) Plan(have observation) (plan module.Plan, err error) {
 	case image == nil && t.path == "" && t.source == nil:
 		plan.Missing = append(plan.Missing, fmt.Errorf("no image goes by %q; give path or source to bring it in", cmp.Or(t.fingerprint, t.label)))
 	default:
-		t.planPresence(&plan, have)
+		err = t.planPresence(&plan, have)
+		t.planCleanup(&plan, have)
 	}
 	have.scope.Annotate(&plan, t.state)
 	return plan, err
 }
 
-func (t *task) planDeletion(plan *module.Plan, have observation) error {
-	if have.images == nil {
-		return nil
-	}
-	for _, image := range have.images {
-		changes := []module.Change{module.Changed(object.Present, object.Absent, "state"), module.Changed(image.Fingerprint, nil, "fingerprint")}
-		for _, alias := range image.Aliases {
-			changes = append(changes, module.Changed(image.Fingerprint, nil, "aliases", alias.Name))
-		}
-		plan.Add("delete", func(ctx context.Context) error {
-			return object.Write(ctx, t.client, lxd.Request{Method: http.MethodDelete, Path: lxd.Path("images", image.Fingerprint)})
-		}, changes...)
-	}
-	plan.Predicted = module.Data{"image": module.Data{}}
-	return have.scope.Owns()
-}
-
-func (t *task) planPresence(plan *module.Plan, have observation) {
+func (t *task) planPresence(plan *module.Plan, have observation) error {
 	var before api.Image
 	if image := have.image(); image != nil {
 		before = *image
 	} else if before.Fingerprint = module.Unknown; t.hashed {
 		before.Fingerprint = t.fingerprint
 	}
-	after := t.settingsOver(before)
+	after, err := t.settingsOver(before)
+	if err != nil {
+		return err
+	}
 	changes := settingChanges(before, after)
 
 	switch {
@@ -62,16 +48,30 @@ func (t *task) planPresence(plan *module.Plan, have observation) {
 		if have.noFile != nil {
 			plan.Missing = append(plan.Missing, have.noFile)
 		}
-		plan.Add("create", t.fetch, append(changes, module.Changed(object.Absent, object.Present, "state"), module.Changed(nil, before.Fingerprint, "fingerprint"))...)
+		if t.publishesCredentials() && !t.canPin() {
+			plan.Warnings = append(plan.Warnings, "unless the server has the image already, the task stops after the download, "+
+				"since a public image would show anybody the credentials of its source")
+		}
+		plan.Add("create", func(ctx context.Context) error { return t.fetch(ctx, have) },
+			append(changes, module.Changed(object.Absent, object.Present, "state"), module.Changed(nil, before.Fingerprint, "fingerprint"))...)
 	case changes != nil:
-		plan.Add("update", func(ctx context.Context) error { return t.update(ctx, before.Fingerprint) }, changes...)
+		plan.Add("update", func(ctx context.Context) error { return t.update(ctx, before.Fingerprint, t.settingsOver) }, changes...)
 	}
 	if before.Cached {
 		plan.Warnings = append(plan.Warnings, "the server has only cached it for an instance, and deletes it when it lies unused; "+
 			"to keep it for good, delete it with state absent and run this task again")
 	}
+	if after.Public && remembersCredentials(&after) {
+		plan.Warnings = append(plan.Warnings, "anybody can read the credentials in the server's record of its source; "+
+			"change them, and make the image private or bring it in anew")
+	}
+	plan.Warnings = append(plan.Warnings, lxd.LostValues(after.Properties)...)
 	after.Aliases = t.planAliases(plan, have, before)
-	plan.Predicted = module.Data{"image": describe(&after)}
+	plan.Predicted = module.Data{"image": t.describe(&after)}
+	if t.purgeAliases && slices.ContainsFunc(before.Aliases, func(alias api.ImageAlias) bool { return !slices.Contains(t.aliases, alias.Name) }) {
+		return have.scope.Owns()
+	}
+	return nil
 }
 
 // planAliases returns the aliases that the image will have.
@@ -81,6 +81,7 @@ func (t *task) planAliases(plan *module.Plan, have observation, before api.Image
 	for _, alias := range t.aliases {
 		after = append(after, api.ImageAlias{Name: alias})
 		if holder := have.holders[alias]; holder != before.Fingerprint {
+			plan.Destructive = plan.Destructive || holder != ""
 			plan.Add("set_alias", func(ctx context.Context) error { return t.setAlias(ctx, alias, fingerprint()) },
 				lxd.ValueChanges(holder, before.Fingerprint, "aliases", alias)...)
 		}
@@ -89,7 +90,7 @@ func (t *task) planAliases(plan *module.Plan, have observation, before api.Image
 		switch {
 		case slices.Contains(t.aliases, alias.Name):
 		case t.purgeAliases:
-			plan.Add("delete_alias", func(ctx context.Context) error {
+			plan.Destroy("delete_alias", func(ctx context.Context) error {
 				return object.Write(ctx, t.client, lxd.Request{Method: http.MethodDelete, Path: aliasPath(alias.Name)})
 			}, module.Changed(before.Fingerprint, nil, "aliases", alias.Name))
 		default:
@@ -100,18 +101,30 @@ func (t *task) planAliases(plan *module.Plan, have observation, before api.Image
 }
 
 // settingsOver lays the task's settings over an image's.
-func (t *task) settingsOver(image api.Image) api.Image {
-	image.Properties = lxd.MergeConfig(image.Properties, t.properties)
-	if t.fetched != "" && t.fingerprint == "" && !t.source.gave(&image) {
-		image.Properties[sourcesProperty] = strings.TrimSpace(image.Properties[sourcesProperty] + " " + t.source.String())
+func (t *task) settingsOver(image api.Image) (api.Image, error) {
+	properties, err := lxd.KeepConfig("properties", t.properties, image.Properties)
+	if err != nil {
+		return image, err
+	}
+	if t.description != nil {
+		if properties["description"], err = object.KeepDescription(*t.description, image.Properties["description"]); err != nil {
+			return image, err
+		}
+	}
+	image.Properties = lxd.MergeConfig(image.Properties, properties)
+	if image = withSources(image); t.fetched != "" && t.fingerprint == "" && !t.source.gave(&image) {
+		image = withSources(image, t.source.String())
 	}
 	if t.public != nil {
+		if *t.public && !image.Public && remembersCredentials(&image) {
+			return image, errWouldPublishCredentials
+		}
 		image.Public = *t.public
 	}
 	if t.autoUpdate != nil {
 		image.AutoUpdate = *t.autoUpdate
 	}
-	return image
+	return image, nil
 }
 
 func settingChanges(before, after api.Image) []module.Change {
@@ -127,20 +140,24 @@ func settingChanges(before, after api.Image) []module.Change {
 
 // Report implements module.Resource.
 func (t *task) Report(_ context.Context, outcome module.Outcome[observation]) (module.Data, error) {
-	return module.Data{"old_state": object.StateOf(outcome.Before.image()), "image": describe(outcome.Now.image())}, nil
+	return module.Data{"old_state": object.StateOf(outcome.Before.image()), "image": t.describe(outcome.Now.image())}, nil
 }
 
-func describe(image *api.Image) module.Data {
+func aliasNames(image *api.Image) []string {
+	names := []string{}
+	for _, alias := range image.Aliases {
+		names = append(names, alias.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (t *task) describe(image *api.Image) module.Data {
 	if image == nil {
 		return module.Data{}
 	}
-	aliases := []string{}
-	for _, alias := range image.Aliases {
-		aliases = append(aliases, alias.Name)
-	}
-	slices.Sort(aliases)
 	return module.Data{
-		"fingerprint": image.Fingerprint, "aliases": aliases, "type": image.Type, "architecture": image.Architecture, "size": image.Size,
-		"public": image.Public, "auto_update": image.AutoUpdate, "properties": lxd.Shown(image.Properties),
+		"fingerprint": image.Fingerprint, "aliases": aliasNames(image), "type": image.Type, "architecture": image.Architecture, "size": image.Size,
+		"public": image.Public, "auto_update": image.AutoUpdate, "properties": lxd.ShownConfig(t.run, image.Properties),
 	}
 }

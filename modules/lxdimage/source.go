@@ -18,10 +18,6 @@ import (
 // source is an image on another server, in the form that the API takes. It is nil when the task has none.
 type source map[string]any
 
-// sourcesProperty lists where an image was downloaded from. It is written only when the
-// server keeps no such record, as when it already had the image from elsewhere.
-const sourcesProperty = "brisk.sources"
-
 func parseSource(given any) (source, error) {
 	parsed := source{}
 	switch given := given.(type) {
@@ -31,12 +27,15 @@ func parseSource(given any) (source, error) {
 		parsed["alias"] = strings.TrimSpace(given)
 	case map[string]any:
 		known := []string{"server", "protocol", "alias", "fingerprint", "certificate", "project", "secret", "image_registry", "type", "mode"}
+		texts, err := lxd.ParseConfig("source", given)
+		if err != nil {
+			return nil, err
+		}
 		for _, key := range slices.Sorted(maps.Keys(given)) {
-			text, isScalar := lxd.Text(given[key])
-			if !isScalar || !slices.Contains(known, key) {
+			if _, isBool := given[key].(bool); isBool || !slices.Contains(known, key) {
 				return nil, fmt.Errorf("source: %q is not valid; give text for any of %s", key, strings.Join(known, ", "))
-			} else if text != "" {
-				parsed[key] = text
+			} else if texts[key] != "" {
+				parsed[key] = texts[key]
 			}
 		}
 	}
@@ -62,8 +61,9 @@ func (s source) resolve(ctx context.Context, client *lxd.Client, imageType strin
 	return nil
 }
 
+// server leaves out any credentials, so it may be stored and shown.
 func (s source) server() string {
-	return strings.TrimRight(cmp.Or(s.text("server"), s.text("image_registry")), "/")
+	return withoutCredentials(strings.TrimRight(cmp.Or(s.text("server"), s.text("image_registry")), "/"))
 }
 
 func (s source) image() string { return cmp.Or(s.text("fingerprint"), s.text("alias")) }
@@ -77,17 +77,19 @@ func (s source) gave(image *api.Image) bool {
 		return false
 	}
 	if from := image.UpdateSource; from != nil && from.Alias == s.text("alias") {
-		servers := []string{strings.TrimRight(from.Server, "/"), from.ImageRegistry} //nolint:staticcheck // only the newest LXD has registries
+		servers := []string{withoutCredentials(strings.TrimRight(from.Server, "/")), from.ImageRegistry} //nolint:staticcheck // only the newest LXD has registries
 		if slices.Contains(servers, s.server()) {
 			return true
 		}
 	}
-	return slices.Contains(strings.Fields(image.Properties[sourcesProperty]), s.String())
+	return slices.Contains(recordedSources(image), s.String())
 }
 
 // download returns the fingerprint. The server fetches nothing if it has the image already.
-func (t *task) download(ctx context.Context) (string, error) {
-	operation, err := t.client.Write(ctx, lxd.Request{Method: http.MethodPost, Path: lxd.Path("images"), Body: map[string]any{"source": t.source}})
+func (t *task) download(ctx context.Context, from source) (string, error) {
+	// Without the empty list, the server resets public, auto_update and profiles of an image that it has. A new one gets the default profile either way.
+	body := map[string]any{"source": from, "profiles": []string{}}
+	operation, err := t.client.Write(ctx, lxd.Request{Method: http.MethodPost, Path: lxd.Path("images"), Body: body})
 	if err != nil {
 		// When Incus 6.0 has the image already, it stumbles over that image's own aliases.
 		if alias, known := strings.CutPrefix(err.Error(), "Alias already exists: "); known {

@@ -2,7 +2,9 @@ package lxdimage
 
 import (
 	"context"
+	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -12,29 +14,54 @@ import (
 )
 
 // fetch brings the image in, and gives it the task's settings.
-func (t *task) fetch(ctx context.Context) (err error) {
+func (t *task) fetch(ctx context.Context, have observation) (err error) {
 	if t.source != nil {
-		t.fetched, err = t.download(ctx)
+		t.fetched, err = t.download(ctx, t.source)
 	} else if err = t.upload(ctx); err == nil {
 		t.fetched = t.fingerprint
 	}
 	if err != nil {
 		return err
 	}
-	return module.Partial(t.update(ctx, t.fetched))
+	isNew := !slices.ContainsFunc(have.all, func(image api.Image) bool { return image.Fingerprint == t.fetched })
+	if isNew && t.publishesCredentials() && t.canPin() {
+		if err := t.pin(ctx); err != nil {
+			return module.Partial(err)
+		}
+	}
+	return module.Partial(t.update(ctx, t.fetched, t.settingsOver))
 }
 
-func (t *task) update(ctx context.Context, fingerprint string) error {
+// pin swaps the image that was just downloaded by its alias for the same one downloaded by its fingerprint.
+func (t *task) pin(ctx context.Context) error {
+	if err := t.delete(ctx, t.fetched); err != nil {
+		return err
+	}
+	pinned := maps.Clone(t.source)
+	delete(pinned, "alias")
+	pinned["fingerprint"] = t.fetched
+	_, err := t.download(ctx, pinned)
+	return err
+}
+
+func (t *task) delete(ctx context.Context, fingerprint string) error {
+	return object.Write(ctx, t.client, lxd.Request{Method: http.MethodDelete, Path: lxd.Path("images", fingerprint)})
+}
+
+// update edits a fresh reading of an image.
+func (t *task) update(ctx context.Context, fingerprint string, edit func(api.Image) (api.Image, error)) error {
 	path := lxd.Path("images", fingerprint)
 	var before api.Image
 	etag, err := t.client.GetTagged(ctx, path, &before)
 	if err != nil {
 		return module.Refused(err)
 	}
-	after := t.settingsOver(before)
-	if settingChanges(before, after) == nil {
-		return nil
+	after, err := edit(before)
+	if err != nil || settingChanges(before, after) == nil {
+		return module.Refused(err)
 	}
+	// For a null the server puts in the default profile.
+	after.Profiles = append([]string{}, after.Profiles...)
 	return object.Write(ctx, t.client, lxd.Request{Method: http.MethodPut, Path: path, Body: after.Writable(), ETag: etag})
 }
 

@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	hiddenNote   = "Sensitive configuration values, such as passwords, C(environment.*) keys and cloud-init user data, are hidden."
+	hiddenNote = "Sensitive configuration values, such as passwords, C(environment.*) keys and cloud-init data, are hidden unless O(reveal) is set. " +
+		"Given back to the module that manages the object, a hidden value keeps the stored one."
 	poolSample   = `[{"name": "default", "driver": "dir", "description": "", "status": "Created", "locations": ["none"], "config": {"source": "/srv/lxd"}, "used_by": []}]`
 	volumeSample = `[{"name": "data", "pool": "default", "type": "custom", "content_type": "filesystem", "description": "", "location": "none", "config": {"size": "10GiB"}, "used_by": []}]`
 )

@@ -59,7 +59,7 @@ func (t *task) Run(ctx context.Context, run *module.Run) error {
 			// No failure, because in check mode an earlier task only pretends to create it.
 			run.Warn(scope.Missing.Error())
 		}
-		from := reader{client: client, filter: t.filter, conceal: t.Conceal}
+		from := reader{client: client, filter: t.filter, run: run}
 		if t.wants(serverKind) {
 			server, err := from.server(ctx)
 			if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // entry is an object with all the fields that the server gives.
@@ -33,7 +34,23 @@ type filter struct {
 type reader struct {
 	client *lxd.Client
 	filter
-	conceal func(entry) entry
+	run *module.Run
+}
+
+// conceal hides the sensitive values of an object, unless the task asks for them. It warns of those that are lost.
+func (r reader) conceal(object entry) entry {
+	config := map[string]string{}
+	stored, _ := object["config"].(entry)
+	for key := range stored {
+		config[key] = text(stored, key)
+	}
+	for _, warning := range lxd.LostValues(config) {
+		r.run.Warn(fmt.Sprintf("%q: %s", text(object, "name"), warning))
+	}
+	if r.run.Reveals() {
+		return object
+	}
+	return lxd.ConcealReply(object)
 }
 
 // kind is one list of the result. It is never nil, and is in the order of the names.

@@ -28,7 +28,7 @@ func (t *poolTask) Spec() argspec.Spec {
 func (t *poolTask) Run(ctx context.Context, run *module.Run) error {
 	const subject = "storage pools"
 	return t.Use(ctx, run, subject, t.project, func(client *lxd.Client) error {
-		pools, err := reader{client, filter{name: t.name}, t.Conceal}.pools(ctx)
+		pools, err := reader{client, filter{name: t.name}, run}.pools(ctx)
 		if err != nil {
 			return fmt.Errorf("%s: %w", subject, err)
 		} else if len(pools) == 0 && t.name != "" {
@@ -65,7 +65,7 @@ func (t *volumeTask) Run(ctx context.Context, run *module.Run) error {
 		return fmt.Errorf("%s: %w", subject, err)
 	}
 	return t.Use(ctx, run, subject, t.project, func(client *lxd.Client) error {
-		volumes, err := reader{client, t.filter, t.Conceal}.volumes(ctx)
+		volumes, err := reader{client, t.filter, run}.volumes(ctx)
 		if volumes = having(volumes, "type", t.volumeType); err == nil && len(volumes) == 0 {
 			err = t.explainNone(ctx, client)
 		}

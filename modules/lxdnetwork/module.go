@@ -31,12 +31,13 @@ func (t *task) Spec() argspec.Spec {
 	return t.Declare(noun, object.MergedConfigDoc+" V(auto) for C(ipv4.address) or C(ipv6.address) has the server choose a subnet, and is content with any that the network has.",
 		argspec.Option{Name: "type", Into: &t.networkType, Doc: "The type, such as V(bridge), V(macvlan), V(physical), V(sriov) or V(ovn). It cannot be changed. " +
 			"By default the server creates a bridge, or an OVN network in a project with networks of its own."},
-		t.MemberConfigOption(memberKeys()), lxd.ProjectOption(&t.Project))
+		t.MemberConfigOption(memberKeys()), t.ForceOption("another program has attached an interface to the bridge"), lxd.ProjectOption(&t.Project))
 }
 
 func (t *task) Run(ctx context.Context, run *module.Run) error {
 	return t.Converge(ctx, run, object.Kind{
 		Noun: noun, Collection: []string{"networks"}, Feature: "features.networks", MemberKeys: memberKeys(), Satisfied: hasSubnet,
+		BeforeDeletion: surveyDeletion,
 	}, object.Trait{Field: "type", Want: t.networkType})
 }
 

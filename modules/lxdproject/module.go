@@ -3,9 +3,11 @@ package lxdproject
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/canonical/lxd/shared"
+	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
@@ -39,9 +41,34 @@ func (t *task) Run(ctx context.Context, run *module.Run) error {
 		Noun: noun, Collection: []string{"projects"}, UpdateAction: "apply_projects_configs", Builtin: "default",
 		Satisfied: sameFeature, Lasts: isFeature, RenameNeedsUnused: true,
 		// Zones can be switched on at any time.
-		NeedsUnused: func(key string) bool { return isFeature(key) && key != "features.networks.zones" },
-		Incidental:  func(user object.User) bool { return user.Noun == "profile" && user.Name == "default" },
+		NeedsUnused:    func(key string) bool { return isFeature(key) && key != "features.networks.zones" },
+		Incidental:     func(user object.User) bool { return user.Noun == "profile" && user.Name == "default" },
+		BeforeDeletion: loseProfile, BeforeChange: surveyFeatures,
 	})
+}
+
+// surveyFeatures knows that a project loses its default profile when it stops having profiles of its own.
+func surveyFeatures(ctx context.Context, project object.Subject, found *object.Findings) error {
+	if shared.IsTrue(project.Parts[0].After["features.profiles"]) {
+		return nil
+	}
+	return loseProfile(ctx, project, found)
+}
+
+// loseProfile lists the project's own default profile, with all that it holds.
+func loseProfile(ctx context.Context, project object.Subject, found *object.Findings) error {
+	if !shared.IsTrue(project.Parts[0].Before["features.profiles"]) {
+		return nil
+	}
+	profile, err := lxd.Find[api.Profile](ctx, project.Client.In(project.Name), lxd.Path("profiles", "default"))
+	if profile != nil {
+		found.Lost = slices.Concat(
+			[]module.Change{module.Changed(object.Present, nil, "profiles", "default", "state")},
+			lxd.ConfigChanges(profile.Config, nil, "profiles", "default", "config"),
+			lxd.DeviceChanges(profile.Devices, nil, "profiles", "default", "devices"),
+		)
+	}
+	return err
 }
 
 func isFeature(key string) bool { return strings.HasPrefix(key, "features.") }
@@ -55,7 +82,7 @@ func doc() module.Doc {
 	return module.Doc{
 		Summary: "Manage an LXD or Incus project",
 		Description: "Creates, changes, renames and deletes a project. Only an empty project can be renamed or deleted; " +
-			"its default profile does not count.",
+			"its default profile does not count, and is deleted with it.",
 		Returns: object.Returns(noun, `{"name": "shop", "description": "", "config": {"features.images": "true", "features.profiles": "true"}, "used_by": []}`),
 		Examples: `
 - name: Create a project that shares the default project's images

@@ -33,16 +33,18 @@ func (t *task) Spec() argspec.Spec {
 	return t.Declare(noun, object.MergedConfigDoc+" C(source) cannot be changed, C(size) can only grow, and C(source.wipe) and C(source.recover) count only at creation.",
 		argspec.Option{Name: "driver", Into: &t.driver,
 			Doc: "The driver, such as V(dir), V(btrfs), V(lvm), V(zfs) or V(ceph). It is needed to create the pool, and cannot be changed."},
-		t.MemberConfigOption(memberKeys()))
+		t.MemberConfigOption(memberKeys()), t.ForceOption("an instance reaches its folder by a path on the host"))
 }
 
 func (t *task) Run(ctx context.Context, run *module.Run) error {
 	return t.Converge(ctx, run, object.Kind{
 		Noun: noun, Collection: []string{"storage-pools"}, MemberKeys: memberKeys(), Satisfied: satisfied, Vet: vet,
-		// These are unpacked copies, which the server makes again when it needs them.
-		Incidental: func(user object.User) bool { return user.Noun == "image" },
+		Incidental: isImageCopy, BeforeDeletion: surveyDeletion, BeforeChange: surveyChange,
 	}, object.Trait{Field: "driver", Want: t.driver, Required: true})
 }
+
+// isImageCopy picks the unpacked images, which the server makes again when it needs them.
+func isImageCopy(user object.User) bool { return user.Noun == "image" }
 
 func satisfied(have map[string]string, key, want string) bool {
 	// The server gives every pool a source when it builds it.
@@ -63,6 +65,8 @@ func vet(key, before, after string) error {
 	switch {
 	case key == "source" && before != "":
 		return fmt.Errorf("its source is %s, and cannot be changed to %s in place; create another pool, and move the volumes there", before, after)
+	case key == "size" && before != "" && object.SameSize(after, "0"):
+		return fmt.Errorf("its size is %s, and cannot be unset; give at least the present size", before)
 	case key == "size":
 		return object.OnlyGrows(before, after)
 	}
@@ -73,6 +77,8 @@ func doc() module.Doc {
 	return module.Doc{
 		Summary: "Manage an LXD or Incus storage pool",
 		Description: "Creates, changes and deletes a storage pool. A change that the server cannot make in place is refused: a pool is never recreated.\n\n" +
+			"Deleting a pool erases its source, so the task is refused if it sees other files there. " +
+			"It is also refused to create a pool on a source that holds data.\n\n" +
 			"On a cluster one task does the step on each member and the final one, and finishes a pool that was left pending.",
 		Returns: object.Returns(noun, `{"name": "default", "driver": "zfs", "description": "", "status": "Created", "locations": ["none"], "used_by": [],
 			"config": {"size": "50GiB", "source": "/var/lib/lxd/disks/default.img", "zfs.pool_name": "default"}}`),

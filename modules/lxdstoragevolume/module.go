@@ -28,9 +28,9 @@ func (t *task) Spec() argspec.Spec {
 		argspec.Option{Name: "pool", Into: &t.pool, Required: true, Doc: "The storage pool that holds the volume."},
 		argspec.Option{Name: "content_type", Into: &t.contentType, Choices: []any{"filesystem", "block"},
 			Doc: "What the volume holds; for a new one V(filesystem) by default. It cannot be changed."},
-		argspec.Option{Name: "target", Into: &t.Target, Doc: "The cluster member that holds the volume. " +
+		argspec.Option{Name: "target", Into: &t.Target, Selects: "name the cluster member, or leave target out", Doc: "The cluster member that holds the volume. " +
 			"Without it, a volume of this name is found on any member, and a new one is made on the member that the task talks to."},
-		lxd.ProjectOption(&t.Project))
+		t.ForceOption("an instance reaches it by its path on the host"), lxd.ProjectOption(&t.Project))
 }
 
 func (t *task) Run(ctx context.Context, run *module.Run) error {
@@ -40,7 +40,7 @@ func (t *task) Run(ctx context.Context, run *module.Run) error {
 		Satisfied: func(have map[string]string, key, want string) bool {
 			return key == "size" && object.SameSize(have[key], want)
 		},
-		Vet: vet,
+		Vet: vet, MarksCreation: true, BeforeDeletion: t.surveyDeletion, BeforeChange: t.surveyResize,
 	}, object.Trait{Field: "content_type", Want: t.contentType, Default: "filesystem"})
 }
 
@@ -54,7 +54,7 @@ func vet(key, before, after string) error {
 func doc() module.Doc {
 	return module.Doc{
 		Summary:     "Manage an LXD or Incus custom storage volume",
-		Description: "Creates, changes, grows and deletes a custom volume, which instances attach as a disk device. Deleting a volume deletes its snapshots.",
+		Description: "Creates, changes, grows and deletes a custom volume, which instances attach as a disk device. Deleting a volume deletes its snapshots and backups.",
 		Notes:       []string{"A project without C(features.storage.volumes) uses the default project's volumes. A change through it warns, and a deletion is refused."},
 		Returns: object.Returns(noun, `{"name": "data", "type": "custom", "content_type": "filesystem", "description": "", "location": "none",
 			"config": {"size": "10GiB"}, "used_by": ["/1.0/instances/db"]}`),

@@ -44,6 +44,10 @@ func ParseConfig(option string, given map[string]any) (map[string]string, error)
 		if err := checkSpelling(key, given[key]); err != nil {
 			return nil, fmt.Errorf("%s: %q %w", option, key, err)
 		}
+		// An image's properties are free text.
+		if lacksUnit(key, text) && !strings.HasSuffix(option, "properties") {
+			return nil, fmt.Errorf("%s: %q has no unit, and so means %s bytes; add one, as in %[3]sGiB", option, key, text)
+		}
 		config[key] = text
 	}
 	return config, nil
@@ -76,6 +80,12 @@ func checkSpelling(key string, value any) error {
 	return nil
 }
 
+// lacksUnit knows a size that is too small to be meant in bytes. Zero is no limit.
+func lacksUnit(key, text string) bool {
+	bytes, err := strconv.ParseInt(text, 10, 64)
+	return err == nil && bytes > 0 && bytes < 1<<20 && slices.Contains([]string{"size", "size.state", "volume.size", "limits.memory", "limits.disk"}, key)
+}
+
 func endsInAny(text string, suffixes ...string) bool {
 	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
 }
@@ -96,6 +106,16 @@ func KeepText(option, wanted, stored string) (string, error) {
 // IsLost tells whether a stored value is a placeholder, which version 1.0.0 wrote over a secret when it was given one.
 func IsLost(stored string) bool {
 	return stored == module.Hidden || stored == module.HiddenChanged || stored == "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
+}
+
+// LostValues gives a warning for each key that holds only a placeholder.
+func LostValues(config map[string]string) (warnings []string) {
+	for _, key := range slices.Sorted(maps.Keys(config)) {
+		if IsLost(config[key]) {
+			warnings = append(warnings, fmt.Sprintf("%q holds only the text %s, which has replaced the real value; set that again", key, config[key]))
+		}
+	}
+	return warnings
 }
 
 // KeepConfig copies a wanted configuration, with each placeholder replaced by the stored value. Nil stays nil.

@@ -15,13 +15,15 @@ import (
 type requestLog struct {
 	run  *module.Run
 	next http.RoundTripper
+	// configs holds the secrets that have gone either way, since a later error may quote one.
+	configs *[]map[string]string
 }
 
 // logMutex orders the appends of all of a task's connections.
 var logMutex sync.Mutex
 
 func newRequestLog(run *module.Run, next http.RoundTripper) requestLog {
-	log := requestLog{run: run, next: next}
+	log := requestLog{run: run, next: next, configs: new([]map[string]string)}
 	log.add()
 	return log
 }
@@ -48,8 +50,8 @@ func (l requestLog) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	l.add(module.Data{
 		"type":     "sent request",
-		"request":  module.Data{"method": request.Method, "url": request.URL.RequestURI(), "json": loggable(sent), "timeout": nil},
-		"response": module.Data{"json": loggable(received)},
+		"request":  module.Data{"method": request.Method, "url": request.URL.RequestURI(), "json": l.loggable(sent), "timeout": nil},
+		"response": module.Data{"json": l.loggable(received)},
 	})
 	if err != nil {
 		return nil, err
@@ -57,13 +59,27 @@ func (l requestLog) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-func loggable(text []byte) any {
+func (l requestLog) loggable(text []byte) any {
 	var value any
 	if json.Unmarshal(text, &value) != nil {
 		return nil
 	}
-	// These keys hold the one-time secrets of websockets, and what enrols a client.
-	return conceal(value, func(key string) bool {
-		return IsSensitive(key) || slices.Contains([]string{"secrets", "fds", "control", "fs", "criu", "trust_token"}, key)
+	logMutex.Lock()
+	defer logMutex.Unlock()
+	shown := conceal(value, func(key string, value any) bool {
+		// These keys hold the one-time secrets of websockets.
+		secret := IsSensitive(key) || slices.Contains([]string{"fds", "control", "fs", "criu"}, key)
+		if text, isText := value.(string); secret && isText {
+			*l.configs = append(*l.configs, map[string]string{key: text})
+		}
+		return secret
 	})
+	reply, _ := shown.(map[string]any)
+	operation, _ := reply["metadata"].(map[string]any)
+	for key, holder := range map[string]map[string]any{"error": reply, "err": operation} {
+		if message, _ := holder[key].(string); message != "" {
+			holder[key] = scrubText(message, *l.configs...)
+		}
+	}
+	return shown
 }

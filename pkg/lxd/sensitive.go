@@ -74,6 +74,10 @@ func Scrub(err error, configs ...map[string]string) error {
 	if err == nil {
 		return nil
 	}
+	return scrubbed{err, scrubText(err.Error(), configs...)}
+}
+
+func scrubText(text string, configs ...map[string]string) string {
 	// A shorter value is hidden only between quotes, as its letters are part of many a word.
 	const distinctive = 6
 	var secrets []string
@@ -90,11 +94,10 @@ func Scrub(err error, configs ...map[string]string) error {
 		}
 	}
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	text := err.Error()
 	for _, secret := range secrets {
 		text = strings.ReplaceAll(text, secret, module.Hidden)
 	}
-	return scrubbed{err, text}
+	return text
 }
 
 // Conceal keeps sensitive configuration out of the result's invocation. Tasks get it by embedding Connection.
@@ -102,7 +105,7 @@ func (*Connection) Conceal(args map[string]any) map[string]any {
 	if args == nil {
 		return nil
 	}
-	shown := conceal(args, IsSensitive).(map[string]any)
+	shown := conceal(args, func(key string, _ any) bool { return IsSensitive(key) }).(map[string]any)
 	for name, value := range args {
 		if text, ok := value.(string); ok && strings.Contains(text, "PRIVATE KEY") {
 			shown[name] = module.Hidden
@@ -111,8 +114,17 @@ func (*Connection) Conceal(args map[string]any) map[string]any {
 	return shown
 }
 
+// ConcealReply copies a server's description of an object, without the sensitive values at any depth.
+func ConcealReply(object map[string]any) map[string]any {
+	// A map is no value: a device may well be named secrets.
+	return conceal(object, func(key string, value any) bool {
+		_, isMap := value.(map[string]any)
+		return !isMap && IsSensitive(key)
+	}).(map[string]any)
+}
+
 // conceal copies a decoded JSON value, hiding what stands under the keys that hide picks.
-func conceal(value any, hide func(key string) bool) any {
+func conceal(value any, hide func(key string, value any) bool) any {
 	switch v := value.(type) {
 	case map[string]any:
 		shown := make(map[string]any, len(v))
@@ -120,7 +132,7 @@ func conceal(value any, hide func(key string) bool) any {
 			// A configuration that is still text, such as k=v pairs, may hold any key.
 			_, isText := item.(string)
 			unparsed := isText && slices.Contains([]string{"config", "devices", "member_config", "properties"}, key)
-			if (hide(key) || unparsed) && item != nil && item != "" {
+			if (hide(key, item) || unparsed) && item != nil && item != "" {
 				shown[key] = module.Hidden
 			} else {
 				shown[key] = conceal(item, hide)

@@ -28,7 +28,7 @@ options:
   state:
     description:
       - Whether the image should exist. Deleting it deletes its aliases, and does not harm the instances that were made
-        from it.
+        from it. A deletion is refused if O(aliases) means another image than the other options do.
     type: str
     default: present
     choices:
@@ -83,7 +83,8 @@ options:
     type: str
   properties:
     description:
-      - Properties to set. Those that are not listed stay, and an empty or null value removes one.
+      - Properties to set. Those that are not listed stay, and an empty or null value removes one. Quote a version such
+        as V(22.10).
     type: dict
   public:
     description:
@@ -205,7 +206,7 @@ old_state:
 image:
   description:
     - The image after the task, empty when absent. In check mode it is a prediction, without what the server would fill
-      in. Sensitive configuration values are hidden.
+      in. Sensitive configuration values are hidden, unless O(reveal) is set.
   type: dict
   returned: success
   sample:

@@ -45,7 +45,8 @@ options:
     description:
       - Configuration keys to set. Keys that are not listed stay, and an empty or null value removes one. V(auto) for
         C(ipv4.address) or C(ipv6.address) has the server choose a subnet, and is content with any that the network has.
-      - Numbers and booleans need no quotes.
+      - Whole numbers and booleans need no quotes, but fractions and octal modes do. A placeholder from a result, such
+        as the text (hidden), keeps the stored value.
     type: dict
   type:
     description:
@@ -58,6 +59,12 @@ options:
       - 'A cluster keeps these keys for each member: C(parent), C(bridge.external_interfaces), C(bgp.ipv4.nexthop),
         C(bgp.ipv6.nexthop), C(acceleration.parent). Given in O(config), they are set on every member.'
     type: dict
+  force:
+    description:
+      - Delete it even if another program has attached an interface to the bridge. Users that the server itself knows of
+        still refuse the task, and no user is ever deleted.
+    type: bool
+    default: false
   project:
     description:
       - The project to work in. By default the remote's, or else C(default).
@@ -171,7 +178,7 @@ old_state:
 network:
   description:
     - The network after the task, empty when absent. In check mode it is a prediction, without what the server would
-      fill in. Sensitive configuration values are hidden.
+      fill in. Sensitive configuration values are hidden, unless O(reveal) is set.
   type: dict
   returned: success
   sample:

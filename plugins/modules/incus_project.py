@@ -8,7 +8,7 @@ module: incus_project
 short_description: Manage an LXD or Incus project
 description:
   - Creates, changes, renames and deletes a project. Only an empty project can be renamed or deleted; its default
-    profile does not count.
+    profile does not count, and is deleted with it.
 author:
   - brisk.virt maintainers (@brisk-virt)
 attributes:
@@ -45,7 +45,8 @@ options:
     description:
       - The whole configuration, unless O(merge_project) is set. Left out, it stays as it is. C(features.*) keys change
         only when they are listed, and only in an empty project.
-      - Numbers and booleans need no quotes.
+      - Whole numbers and booleans need no quotes, but fractions and octal modes do. A placeholder from a result, such
+        as the text (hidden), keeps the stored value.
     type: dict
   merge_project:
     description:
@@ -161,7 +162,7 @@ old_state:
 project:
   description:
     - The project after the task, empty when absent. In check mode it is a prediction, without what the server would
-      fill in. Sensitive configuration values are hidden.
+      fill in. Sensitive configuration values are hidden, unless O(reveal) is set.
   type: dict
   returned: success
   sample:

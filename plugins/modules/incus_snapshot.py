@@ -165,7 +165,7 @@ old_state:
 snapshot:
   description:
     - The snapshot after the task, empty when absent. In check mode it is a prediction, without what the server would
-      fill in. Sensitive configuration values are hidden.
+      fill in. Sensitive configuration values are hidden, unless O(reveal) is set.
   type: dict
   returned: success
   sample:

@@ -9,6 +9,8 @@ short_description: Manage an LXD or Incus storage pool
 description:
   - 'Creates, changes and deletes a storage pool. A change that the server cannot make in place is refused: a pool is
     never recreated.'
+  - Deleting a pool erases its source, so the task is refused if it sees other files there. It is also refused to create
+    a pool on a source that holds data.
   - On a cluster one task does the step on each member and the final one, and finishes a pool that was left pending.
 author:
   - brisk.virt maintainers (@brisk-virt)
@@ -46,7 +48,8 @@ options:
     description:
       - Configuration keys to set. Keys that are not listed stay, and an empty or null value removes one. C(source)
         cannot be changed, C(size) can only grow, and C(source.wipe) and C(source.recover) count only at creation.
-      - Numbers and booleans need no quotes.
+      - Whole numbers and booleans need no quotes, but fractions and octal modes do. A placeholder from a result, such
+        as the text (hidden), keeps the stored value.
     type: dict
   driver:
     description:
@@ -60,6 +63,12 @@ options:
         C(zfs.pool_name), C(lvm.vg_name), C(lvm.thinpool_name), C(lvm.vg.force_reuse). Given in O(config), they are set
         on every member.'
     type: dict
+  force:
+    description:
+      - Delete it even if an instance reaches its folder by a path on the host. Users that the server itself knows of
+        still refuse the task, and no user is ever deleted.
+    type: bool
+    default: false
   url:
     description:
       - The server, as C(unix:PATH) or C(https://HOST:PORT).
@@ -164,7 +173,7 @@ old_state:
 storage_pool:
   description:
     - The storage pool after the task, empty when absent. In check mode it is a prediction, without what the server
-      would fill in. Sensitive configuration values are hidden.
+      would fill in. Sensitive configuration values are hidden, unless O(reveal) is set.
   type: dict
   returned: success
   sample:

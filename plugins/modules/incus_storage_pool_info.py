@@ -99,7 +99,8 @@ options:
     type: bool
     default: false
 notes:
-  - Sensitive configuration values, such as passwords, C(environment.*) keys and cloud-init user data, are hidden.
+  - Sensitive configuration values, such as passwords, C(environment.*) keys and cloud-init data, are hidden unless
+    O(reveal) is set. Given back to the module that manages the object, a hidden value keeps the stored one.
   - M(brisk.virt.lxd_storage_pool_info) is the same module, but looks for LXD first.
 """
 

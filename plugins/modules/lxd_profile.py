@@ -44,7 +44,8 @@ options:
   config:
     description:
       - The whole configuration, unless O(merge_profile) is set. Left out, it stays as it is.
-      - Numbers and booleans need no quotes.
+      - Whole numbers and booleans need no quotes, but fractions and octal modes do. A placeholder from a result, such
+        as the text (hidden), keeps the stored value.
     type: dict
   devices:
     description:
@@ -61,6 +62,12 @@ options:
       - Rename it to this. Once only the new name exists, the other options apply to that. The task fails if both names
         exist, or neither.
     type: str
+  force:
+    description:
+      - Delete it even if an image names it as a profile for new instances. Users that the server itself knows of still
+        refuse the task, and no user is ever deleted.
+    type: bool
+    default: false
   project:
     description:
       - The project to work in. By default the remote's, or else C(default).
@@ -176,7 +183,7 @@ old_state:
 profile:
   description:
     - The profile after the task, empty when absent. In check mode it is a prediction, without what the server would
-      fill in. Sensitive configuration values are hidden.
+      fill in. Sensitive configuration values are hidden, unless O(reveal) is set.
   type: dict
   returned: success
   sample:

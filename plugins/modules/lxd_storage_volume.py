@@ -8,7 +8,7 @@ module: lxd_storage_volume
 short_description: Manage an LXD or Incus custom storage volume
 description:
   - Creates, changes, grows and deletes a custom volume, which instances attach as a disk device. Deleting a volume
-    deletes its snapshots.
+    deletes its snapshots and backups.
 author:
   - brisk.virt maintainers (@brisk-virt)
 attributes:
@@ -46,7 +46,8 @@ options:
     description:
       - Configuration keys to set. Keys that are not listed stay, and an empty or null value removes one. C(size) can
         only grow.
-      - Numbers and booleans need no quotes.
+      - Whole numbers and booleans need no quotes, but fractions and octal modes do. A placeholder from a result, such
+        as the text (hidden), keeps the stored value.
     type: dict
   pool:
     description:
@@ -65,6 +66,12 @@ options:
       - The cluster member that holds the volume. Without it, a volume of this name is found on any member, and a new
         one is made on the member that the task talks to.
     type: str
+  force:
+    description:
+      - Delete it even if an instance reaches it by its path on the host. Users that the server itself knows of still
+        refuse the task, and no user is ever deleted.
+    type: bool
+    default: false
   project:
     description:
       - The project to work in. By default the remote's, or else C(default).
@@ -176,7 +183,7 @@ old_state:
 storage_volume:
   description:
     - The storage volume after the task, empty when absent. In check mode it is a prediction, without what the server
-      would fill in. Sensitive configuration values are hidden.
+      would fill in. Sensitive configuration values are hidden, unless O(reveal) is set.
   type: dict
   returned: success
   sample:

@@ -102,7 +102,8 @@ options:
     type: bool
     default: false
 notes:
-  - Sensitive configuration values, such as passwords, C(environment.*) keys and cloud-init user data, are hidden.
+  - Sensitive configuration values, such as passwords, C(environment.*) keys and cloud-init data, are hidden unless
+    O(reveal) is set. Given back to the module that manages the object, a hidden value keeps the stored one.
   - M(brisk.virt.incus_storage_volume_info) is the same module, but looks for Incus first.
   - This module takes the options of C(community.general.lxd_storage_volume_info) and can replace it.
 """

@@ -14,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/brisk-virt/brisk.virt/tests/harness"
 	"github.com/brisk-virt/brisk.virt/tests/lab"
 )
 
@@ -143,8 +142,9 @@ func TestImageFromAnotherServer(t *testing.T) {
 			s.instance("default", args{"source": args{"type": "image", "mode": "pull", "server": address, "protocol": kind, "certificate": certificate, "alias": "cached"}})
 			require.Contains(t, cached.converges(nil).Warnings(), "only cached")
 
-			harness.Converges(t, one.want(absent), one.state)
-			require.NotNil(t, cached.state(), "the source picks the image, not the alias")
+			one.foresees(absent, one.name[:12], `alias "app" points at image `+cached.name[:12])
+			one.converges(args{"aliases": nil, "state": "absent"})
+			require.NotNil(t, cached.state())
 		})
 	}
 }

@@ -137,6 +137,12 @@ func (o thing) awaits(options args, phrases ...string) {
 	harness.Lacks(o.t, o.want(options), o.state, phrases...)
 }
 
+// blocked is refuses for an object in use, of which check mode only warns.
+func (o thing) blocked(options args, phrases ...string) {
+	o.t.Helper()
+	harness.Blocked(o.t, o.want(options), o.state, phrases...)
+}
+
 var absent = args{"state": "absent"}
 
 // instance creates a stopped, empty instance, unless the fields say otherwise, and returns its name.

@@ -41,7 +41,7 @@ func (r *resource) readMembers(ctx context.Context, object *record) (members map
 	case r.kind.MemberKeys == nil:
 	case object == nil || object.unfinished():
 		names, err = r.memberNames(ctx)
-	case object.clustered() && len(r.members)+len(pick(r.config, r.isMemberKey)) > 0:
+	case object.clustered() && (r.State == Absent || len(r.members)+len(pick(r.config, r.isMemberKey)) > 0):
 		names = object.Locations
 	}
 	if err != nil || len(names) == 0 {
@@ -146,6 +146,9 @@ func (w *writer) reconcileMember(ctx context.Context, name string) error {
 	err := w.reconcile(ctx, w.at(name, w.Name), func(part *record) (before, after settings, err error) {
 		whole, err := w.read(ctx, w.path(w.Name))
 		if err != nil || whole == nil {
+			return before, after, err
+		}
+		if err := w.checkMemberPlaceholders(name, ownKeys(part, whole)); err != nil {
 			return before, after, err
 		}
 		// The cluster-wide keys go along unchanged, or the server would erase them.

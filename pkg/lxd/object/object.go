@@ -53,6 +53,10 @@ type Kind struct {
 	RenameNeedsUnused bool
 	// Incidental picks the users that are deleted with the object, and so do not hold it.
 	Incidental func(User) bool
+	// BeforeDeletion and BeforeChange run only when such a write is due. A creation counts as a change.
+	BeforeDeletion, BeforeChange Survey
+	// MarksCreation is for a kind that the server lists before it is built, with no status to say so.
+	MarksCreation bool
 }
 
 // Parent is an object that holds others.
@@ -82,6 +86,8 @@ type Task struct {
 	Target string
 	// Replace makes Config and Devices, where given, the whole of their sections.
 	Replace bool
+	// Force deletes the object in spite of users that the server overlooks.
+	Force bool
 }
 
 // resource is a Task on its server.
@@ -90,6 +96,9 @@ type resource struct {
 	kind   Kind
 	traits []Trait
 	client *lxd.Client
+	run    *module.Run
+	// seen holds each configuration that was read, since the server may quote from it in an error.
+	seen []map[string]string
 
 	config           map[string]string
 	devices, members map[string]map[string]string
@@ -100,13 +109,15 @@ func (t *Task) Converge(ctx context.Context, run *module.Run, kind Kind, traits 
 	if kind.Feature == "" {
 		t.Project = api.ProjectDefaultName
 	}
-	r := &resource{Task: t, kind: kind, traits: traits}
+	r := &resource{Task: t, kind: kind, traits: traits, run: run}
 	if err := r.parse(); err != nil {
 		return fmt.Errorf("%s: %w", r, err)
 	}
 	return t.Use(ctx, run, r.String(), t.Project, func(client *lxd.Client) error {
 		r.client, t.Project = client, client.Project
-		return module.Converge(ctx, run, r)
+		err := module.Converge(ctx, run, r)
+		sections := slices.Concat(r.seen, slices.Collect(maps.Values(r.devices)), slices.Collect(maps.Values(r.members)))
+		return lxd.Scrub(err, append(sections, r.config)...)
 	})
 }
 

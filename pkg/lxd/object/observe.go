@@ -54,6 +54,9 @@ type snapshot struct {
 	members map[string]member
 	scope   Scope
 	missing []error
+	// halfMade is the refusal for an object that cannot be finished.
+	halfMade error
+	found    Findings
 }
 
 func (s snapshot) clustered() bool {
@@ -87,12 +90,17 @@ func (r *resource) read(ctx context.Context, path string) (*record, error) {
 	if object.Config == nil {
 		object.Config = map[string]string{}
 	}
+	r.seen = append(slices.AppendSeq(r.seen, maps.Values(object.Devices)), object.Config)
 	return object, nil
 }
 
 // Observe takes one request when nothing is to change, and one more for each cluster member that the task configures.
 func (r *resource) Observe(ctx context.Context) (have snapshot, err error) {
-	if have.object, err = r.read(ctx, r.at("", r.Name)); err != nil {
+	read := r.read
+	if r.State == Present {
+		read = r.readSettled
+	}
+	if have.object, err = read(ctx, r.at("", r.Name)); err != nil {
 		return have, err
 	}
 	if have.object != nil && have.object.Managed != nil && !*have.object.Managed {
@@ -108,13 +116,19 @@ func (r *resource) Observe(ctx context.Context) (have snapshot, err error) {
 		}
 	}
 	if r.State == Present {
+		if have.halfMade, err = r.halfMade(ctx, have.object); err != nil || have.halfMade != nil {
+			return have, err
+		}
+	}
+	if r.State == Present || have.object != nil {
 		if have.members, err = r.readMembers(ctx, have.object); err != nil {
 			return have, err
 		}
 	}
 	before := have.settings()
 	after := r.settingsOver(before, have.clustered())
-	if have.object != nil && r.State == Present && have.object.Name == r.finalName() && len(before.changes(after)) == 0 {
+	inPlace := have.object != nil && !have.object.unfinished() && have.object.Name == r.finalName()
+	if inPlace && r.State == Present && len(before.changes(after))+len(r.memberChanges(have)) == 0 {
 		return have, nil
 	}
 	if have.scope, err = ReadScope(ctx, r.client, r.kind.Feature); err != nil || have.scope.Missing != nil {
@@ -126,8 +140,11 @@ func (r *resource) Observe(ctx context.Context) (have snapshot, err error) {
 		}
 	}
 	if r.State == Present {
-		have.missing, err = r.missingForDevices(ctx, before.Devices, after.Devices)
+		if have.missing, err = r.missingForDevices(ctx, before.Devices, after.Devices); err != nil {
+			return have, err
+		}
 	}
+	have.found, err = r.survey(ctx, have)
 	return have, err
 }
 

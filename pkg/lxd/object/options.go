@@ -17,8 +17,9 @@ func (t *Task) Declare(noun, configDoc string, own ...argspec.Option) argspec.Sp
 		{Name: "name", Into: &t.Name, Required: true, Doc: "The name of the " + noun + "."},
 		{Name: "state", Into: &t.State, Default: Present, Choices: []any{Present, Absent},
 			Doc: "Whether the " + noun + " should exist. One that is in use is not deleted: the task fails, and names the users."},
-		{Name: "description", Into: &t.Description, Doc: "Free text about the " + noun + ". Left out, it stays as it is."},
-		{Name: "config", Into: &t.Config, Doc: configDoc + "\n\nNumbers and booleans need no quotes."},
+		{Name: "description", Into: &t.Description, TakesMasks: true, Doc: "Free text about the " + noun + ". Left out, it stays as it is."},
+		{Name: "config", Into: &t.Config, TakesMasks: true, Doc: configDoc + "\n\n" +
+			"Whole numbers and booleans need no quotes, but fractions and octal modes do. A placeholder from a result, such as the text (hidden), keeps the stored value."},
 	}, own)}, t.Spec())
 }
 
@@ -28,9 +29,15 @@ func (t *Task) NewNameOption() argspec.Option {
 		Doc: "Rename it to this. Once only the new name exists, the other options apply to that. The task fails if both names exist, or neither."}
 }
 
+// ForceOption declares force, for the users that the server overlooks in a deletion.
+func (t *Task) ForceOption(users string) argspec.Option {
+	return argspec.Option{Name: "force", Into: &t.Force, Default: false,
+		Doc: "Delete it even if " + users + ". Users that the server itself knows of still refuse the task, and no user is ever deleted."}
+}
+
 // MemberConfigOption declares the configuration of each cluster member.
 func (t *Task) MemberConfigOption(keys []string) argspec.Option {
-	return argspec.Option{Name: "member_config", Into: &t.MemberConfig,
+	return argspec.Option{Name: "member_config", Into: &t.MemberConfig, TakesMasks: true,
 		Doc: "On a cluster, keys whose values differ from member to member, by member name.\n\n" +
 			"A cluster keeps these keys for each member: C(" + strings.Join(keys, "), C(") + "). Given in O(config), they are set on every member."}
 }
@@ -42,7 +49,7 @@ func Returns(noun, sample string) []module.Return {
 		{Name: "old_state", Type: argspec.Str, Sample: `"absent"`, Doc: "The state before the task: C(present) or C(absent)."},
 		{Name: resultKey(noun), Type: argspec.Dict, Sample: sample,
 			Doc: "The " + noun + " after the task, empty when absent. In check mode it is a prediction, without what the server would fill in. " +
-				"Sensitive configuration values are hidden."},
+				"Sensitive configuration values are hidden, unless O(reveal) is set."},
 	}
 }
 

@@ -5,8 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+
+	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
@@ -17,6 +18,8 @@ func (r *resource) Plan(have snapshot) (plan module.Plan, err error) {
 	switch {
 	case r.State == Absent:
 		err = r.planDeletion(&plan, have)
+	case have.halfMade != nil:
+		err = have.halfMade
 	case have.foreign:
 		err = errors.New("the host has an interface of this name that the server does not manage; choose another name, or use it as a NIC's parent")
 	case have.clash:
@@ -26,11 +29,16 @@ func (r *resource) Plan(have snapshot) (plan module.Plan, err error) {
 	default:
 		err = r.planPresence(&plan, have)
 	}
+	r.addFindings(&plan, have.found)
 	have.scope.Annotate(&plan, r.State)
+	if err == nil {
+		err = errors.Join(have.found.Refusals...)
+	}
 	return plan, err
 }
 
 func (r *resource) planDeletion(plan *module.Plan, have snapshot) error {
+	plan.Destructive = true
 	object := have.object
 	if object == nil {
 		return nil
@@ -47,9 +55,12 @@ func (r *resource) planDeletion(plan *module.Plan, have snapshot) error {
 	for _, trait := range r.traits {
 		changes = append(changes, lxd.ValueChanges(object.trait(trait.Field), "", trait.Field)...)
 	}
-	plan.Add("delete", r.delete, changes...)
+	for _, name := range sortedKeys(have.members) {
+		changes = append(changes, lxd.ConfigChanges(lxd.WithoutVolatile(have.members[name].config), nil, "member_config", name)...)
+	}
+	plan.Destroy("delete", r.delete, append(changes, have.found.Lost...)...)
 	plan.Predicted = module.Data{resultKey(r.kind.Noun): module.Data{}}
-	r.holdIfUsed(plan, object, "it is in use")
+	r.holdIfUsed(plan, object, "")
 	return nil
 }
 
@@ -60,28 +71,38 @@ func (r *resource) checkRemovable(have snapshot, how string) error {
 	return have.scope.Owns()
 }
 
-// holdIfUsed makes a plan fail before its first write when the object has users. Check mode
-// only warns, since an earlier task may remove them.
-func (r *resource) holdIfUsed(plan *module.Plan, object *record, problem string) {
-	users := r.users(object)
-	if users == "" {
-		return
+// holdIfUsed offers no force, since the server itself refuses. The aim is what the users prevent, unless that is a deletion.
+func (r *resource) holdIfUsed(plan *module.Plan, object *record, aim string) {
+	use := module.Use{Users: r.users(object), Remedy: "delete or detach those first"}
+	if aim != "" {
+		use.What = aim + " while it"
 	}
-	refusal := fmt.Errorf("%s by %s; delete or detach those first", problem, users)
-	plan.Steps[0].Do = func(context.Context) error { return module.Refused(refusal) }
-	plan.Warnings = append(plan.Warnings, refusal.Error()+" (the task will fail unless an earlier one does)")
+	plan.InUse(use)
 }
 
 func (r *resource) planPresence(plan *module.Plan, have snapshot) error {
 	before := have.settings()
 	after := r.settingsOver(before, have.clustered())
-	if err := errors.Join(r.checkTraits(have.object), checkDevices(after.Devices)); err != nil {
+	if err := errors.Join(r.checkTraits(have.object), checkDevices(after.Devices), r.checkPlaceholders(before, have.clustered())); err != nil {
 		return err
 	}
 	plan.Missing = append(slices.Clone(have.missing), r.missingMembers(have)...)
 	plan.Predicted = module.Data{resultKey(r.kind.Noun): r.predict(have, after)}
 
-	changes := append(before.changes(after), r.memberChanges(have)...)
+	plan.Warnings = append(plan.Warnings, lxd.LostValues(after.Config)...)
+	for _, name := range sortedKeys(have.members) {
+		if err := r.checkMemberPlaceholders(name, have.members[name].config); err != nil {
+			return err
+		}
+	}
+	changes := slices.Concat(before.changes(after), r.memberChanges(have), have.found.Lost)
+	// A task that gives whole sections replaces whatever they held.
+	replaces := r.Replace && (r.config != nil || r.devices != nil)
+	plan.Destructive = replaces && slices.ContainsFunc(changes, func(change module.Change) bool { return change.Before != nil })
+	removes := replaces && slices.ContainsFunc(changes, func(change module.Change) bool { return change.After == nil })
+	if err := have.scope.Owns(); removes && err != nil {
+		return fmt.Errorf("the task would remove settings from it, but %w", err)
+	}
 	if err := r.vet(have, before, after); err != nil {
 		return err
 	}
@@ -111,11 +132,14 @@ func (r *resource) planUpdate(plan *module.Plan, have snapshot, after settings, 
 	if len(changes) > 0 {
 		plan.Add(cmp.Or(r.kind.UpdateAction, "update"), func(ctx context.Context) error { return r.update(ctx, sortedKeys(have.members)) }, changes...)
 	}
+	if object.Status == api.StoragePoolStatusUnvailable {
+		plan.Warnings = append(plan.Warnings, "the server lists it as unavailable; look in the daemon's log for the cause")
+	}
 	keys := changedKeys(object.Config, after.Config)
 	if renames && r.kind.RenameNeedsUnused {
-		r.holdIfUsed(plan, object, "it cannot be renamed while it is in use")
+		r.holdIfUsed(plan, object, "it cannot be renamed")
 	} else if i := slices.IndexFunc(keys, func(key string) bool { return r.kind.NeedsUnused != nil && r.kind.NeedsUnused(key) }); i >= 0 {
-		r.holdIfUsed(plan, object, keys[i]+" cannot change while it is in use")
+		r.holdIfUsed(plan, object, keys[i]+" cannot change")
 	}
 	return nil
 }
@@ -166,60 +190,4 @@ func (r *resource) vet(have snapshot, before, after settings) error {
 		}
 	}
 	return check(have.object != nil && !have.object.unfinished(), before.Config, after.Config)
-}
-
-// Report implements module.Resource.
-func (r *resource) Report(_ context.Context, outcome module.Outcome[snapshot]) (module.Data, error) {
-	now := module.Data{}
-	if object := outcome.Now.object; object != nil {
-		now = r.describe(outcome.Now, object.settings, func(_ string, m member) map[string]string { return m.config })
-	}
-	return module.Data{"old_state": StateOf(outcome.Before.object), resultKey(r.kind.Noun): now}, nil
-}
-
-// StateOf is the state of something that is nil when absent.
-func StateOf[T any](object *T) string {
-	if object == nil {
-		return Absent
-	}
-	return Present
-}
-
-func (r *resource) predict(have snapshot, after settings) module.Data {
-	data := r.describe(have, after, func(name string, m member) map[string]string { return r.memberConfigOver(name, m.config) })
-	data["name"] = r.finalName()
-	for _, trait := range r.traits {
-		if have.object == nil {
-			data[trait.Field] = cmp.Or(trait.Want, trait.Default)
-		}
-	}
-	return data
-}
-
-func (r *resource) describe(have snapshot, shown settings, configOf func(string, member) map[string]string) module.Data {
-	data := module.Data{"used_by": []string{}}
-	if have.object != nil {
-		maps.Copy(data, have.object.fields)
-		data["used_by"] = append([]string{}, have.object.UsedBy...)
-	}
-	data["description"], data["config"] = shown.Description, lxd.Shown(shown.Config)
-	if r.kind.HasDevices {
-		data["devices"] = shownSections(shown.Devices)
-	}
-	if have.members != nil {
-		configs := map[string]map[string]string{}
-		for name, member := range have.members {
-			configs[name] = configOf(name, member)
-		}
-		data["member_config"] = shownSections(configs)
-	}
-	return data
-}
-
-func shownSections(sections map[string]map[string]string) map[string]map[string]string {
-	shown := make(map[string]map[string]string, len(sections))
-	for name, section := range sections {
-		shown[name] = lxd.Shown(section)
-	}
-	return shown
 }

@@ -27,17 +27,16 @@ func (before settings) changes(after settings) []module.Change {
 func (r *resource) settingsOver(have settings, clustered bool) settings {
 	want := have
 	if r.Description != nil {
-		want.Description = *r.Description
-	}
-	config := r.config
-	if clustered {
-		config = pick(config, func(key string) bool { return !r.isMemberKey(key) })
+		want.Description, _ = KeepDescription(*r.Description, have.Description) // See checkPlaceholders.
 	}
 	kept := have.Config
 	if r.Replace && r.config != nil {
 		kept = pick(kept, func(key string) bool { return r.kind.Lasts != nil && r.kind.Lasts(key) })
 	}
-	want.Config = lxd.MergeConfig(kept, r.respelt(have.Config, config))
+	want.Config = lxd.MergeConfig(kept, r.respelt(have.Config, r.wantedConfig(clustered)))
+	if r.kind.MarksCreation {
+		delete(want.Config, creatorKey)
+	}
 	if r.kind.HasDevices {
 		want.Devices = r.devicesOver(have.Devices)
 	}
@@ -46,14 +45,23 @@ func (r *resource) settingsOver(have settings, clustered bool) settings {
 
 // memberConfigOver lays the task over the keys that one cluster member has of its own.
 func (r *resource) memberConfigOver(member string, have map[string]string) map[string]string {
+	return lxd.MergeConfig(have, r.respelt(have, r.wantedOn(member)))
+}
+
+func (r *resource) wantedOn(member string) map[string]string {
 	want := pick(r.config, r.isMemberKey)
 	maps.Copy(want, r.members[member])
-	return lxd.MergeConfig(have, r.respelt(have, want))
+	return want
+}
+
+// wantedConfig leaves out the members' own keys on a cluster.
+func (r *resource) wantedConfig(clustered bool) map[string]string {
+	return pick(r.config, func(key string) bool { return !clustered || !r.isMemberKey(key) })
 }
 
 // respelt puts the server's own value in the place of each wanted one that means the same.
 func (r *resource) respelt(have, want map[string]string) map[string]string {
-	want = maps.Clone(want)
+	want = withStored(want, have)
 	for key, value := range want {
 		if have != nil && r.kind.Satisfied != nil && r.kind.Satisfied(have, key, value) {
 			want[key] = have[key]
@@ -64,16 +72,17 @@ func (r *resource) respelt(have, want map[string]string) map[string]string {
 
 // devicesOver merges property by property, unless the task replaces.
 func (r *resource) devicesOver(have lxd.Devices) lxd.Devices {
+	kept := have
 	if r.Replace && r.devices != nil {
-		have = nil
+		kept = nil
 	}
 	given := lxd.Devices{}
 	for name, properties := range r.devices {
 		if given[name] = nil; properties != nil {
-			given[name] = lxd.MergeConfig(have[name], properties)
+			given[name] = lxd.MergeConfig(kept[name], withStored(properties, have[name]))
 		}
 	}
-	return lxd.MergeDevices(have, given)
+	return lxd.MergeDevices(kept, given)
 }
 
 func (r *resource) isMemberKey(key string) bool { return slices.Contains(r.kind.MemberKeys, key) }

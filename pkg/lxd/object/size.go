@@ -13,6 +13,18 @@ func SameSize(a, b string) bool {
 	return firstErr == nil && secondErr == nil && first == second
 }
 
+// NewSize gives the bytes that a write asks for, if it changes the size.
+func (p Part) NewSize() (bytes int64, changes bool) {
+	bytes, err := units.ParseByteSizeString(p.After["size"])
+	return bytes, err == nil && p.Built && p.After["size"] != p.Before["size"]
+}
+
+// CutsShort is the refusal of a size that is less than what was measured, whatever the configuration says.
+func CutsShort(what string, measured int64, wanted string) error {
+	return fmt.Errorf("%s has %s (%d bytes), and shrinking it to %s could lose data; give at least the present size",
+		what, units.GetByteSizeStringIEC(measured, 2), measured, wanted)
+}
+
 // OnlyGrows refuses a smaller size. An empty size is no limit.
 func OnlyGrows(before, after string) error {
 	want, err := units.ParseByteSizeString(after)

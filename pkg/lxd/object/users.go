@@ -3,7 +3,6 @@ package object
 import (
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
@@ -45,19 +44,21 @@ func parseUser(address string) User {
 	return user
 }
 
-// users names what holds the object, or is empty if nothing does.
-func (r *resource) users(object *record) string {
-	var names []string
+// users names what holds the object.
+func (r *resource) users(object *record) (names []string) {
 	for _, address := range object.UsedBy {
 		if user := parseUser(address); r.kind.Incidental == nil || !r.kind.Incidental(user) {
 			names = append(names, user.String())
 		}
 	}
-	slices.Sort(names)
-	names = slices.Compact(names)
-	const most = 20
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	return names
+}
+
+// Users lists all that the server names in the object's used_by.
+func (s Subject) Users() (users []User) {
+	addresses, _ := s.Fields["used_by"].([]any)
+	for _, address := range addresses {
+		users = append(users, parseUser(fmt.Sprint(address)))
 	}
-	return strings.Join(names, ", ")
+	return users
 }

@@ -3,12 +3,12 @@ package object
 import (
 	"fmt"
 	"net/url"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 func TestUsersAreNamedAsPeopleKnowThem(t *testing.T) {
@@ -31,7 +31,9 @@ func TestManyUsersMakeAShortMessage(t *testing.T) {
 	for i := range 500 {
 		object.UsedBy = append(object.UsedBy, fmt.Sprintf("/1.0/instances/c%03d", i), fmt.Sprintf("/1.0/instances/c%03d/snapshots/s", i))
 	}
-	require.True(t, strings.HasSuffix(new(resource).users(&object), `instance "c019" and 480 more`))
+	var plan module.Plan
+	new(resource).holdIfUsed(&plan, &object, "")
+	require.ErrorContains(t, plan.Blocked[0], `instance "c019" and 480 more;`)
 }
 
 func FuzzUser(f *testing.F) {

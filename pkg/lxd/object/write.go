@@ -67,13 +67,20 @@ func (r *resource) rename(ctx context.Context) error {
 	return Create(ctx, r.client, lxd.Request{Method: http.MethodPost, Path: r.at("", r.Name), Body: map[string]string{"name": r.NewName}}, r.at("", r.NewName))
 }
 
-// create ends with an update, because the server fills in keys that the task may want unset.
+// create ends with an update, because the server fills in keys that the task may want unset,
+// and because that takes the mark off a finished object.
 func (r *resource) create(ctx context.Context, have snapshot) (err error) {
 	w := &writer{resource: r}
-	if have.clustered() && r.kind.MemberKeys != nil || have.object != nil {
+	if have.clustered() && r.kind.MemberKeys != nil {
 		err = w.createByMember(ctx, have)
 	} else {
-		err = Create(ctx, r.client, r.creation("", nil, r.settingsOver(settings{}, false)), r.at("", r.Name))
+		initial := r.settingsOver(settings{}, false)
+		if r.kind.MarksCreation {
+			if initial.Config[creatorKey], err = r.daemon(ctx, ""); err != nil {
+				return module.Refused(err)
+			}
+		}
+		err = Create(ctx, r.client, r.creation("", nil, initial), r.at("", r.Name))
 		w.wrote = err == nil
 	}
 	if err == nil {
@@ -108,7 +115,7 @@ func (w *writer) reconcileAll(ctx context.Context, members []string) error {
 		}
 	}
 	return w.reconcile(ctx, w.at("", w.finalName()), func(now *record) (before, after settings, err error) {
-		return now.settings, w.settingsOver(now.settings, now.clustered()), nil
+		return now.settings, w.settingsOver(now.settings, now.clustered()), w.checkPlaceholders(now.settings, now.clustered())
 	})
 }
 

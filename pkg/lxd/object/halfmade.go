@@ -1,0 +1,70 @@
+package object
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/poll"
+)
+
+// creatorKey marks an object that has no status of its own until its creation is known to have ended.
+// It holds the name and process id of the daemon that was asked. A daemon that is still
+// running has finished the object or taken it back, but one that died may have left only a record.
+const creatorKey = "user.brisk.unfinished"
+
+// creationGrace is how long a lone server gets to finish an object that somebody else is creating.
+const creationGrace = 5 * time.Second
+
+// daemon identifies the process that serves a cluster member, or the task's target.
+func (r *resource) daemon(ctx context.Context, member string) (string, error) {
+	if member = cmp.Or(member, r.Target); member == loneServer {
+		member = ""
+	}
+	var server api.Server
+	err := r.client.Get(ctx, lxd.Query(lxd.Path(), "target", member), &server)
+	if !server.Environment.ServerClustered {
+		server.Environment.ServerName = loneServer
+	}
+	return fmt.Sprint(server.Environment.ServerName, " ", server.Environment.ServerPid), err
+}
+
+// readSettled waits a moment for an object that a lone server lists as pending.
+func (r *resource) readSettled(ctx context.Context, path string) (object *record, err error) {
+	err = poll.Until(ctx, creationGrace, time.Second, func() (bool, error) {
+		object, err = r.read(ctx, path)
+		return object == nil || !object.unfinished() || object.clustered(), err
+	})
+	if errors.Is(err, poll.ErrTimeout) {
+		err = nil
+	}
+	return object, err
+}
+
+// halfMade gives the refusal for an object that a daemon left unfinished, and that no request can finish.
+// It is never made again unasked, since it may have been put to use.
+func (r *resource) halfMade(ctx context.Context, object *record) (refusal, err error) {
+	if object == nil {
+		return nil, nil
+	}
+	if object.unfinished() && !object.clustered() {
+		return fmt.Errorf("it is half made (%s), as after a crash of the daemon; unless somebody is still creating it, "+
+			"delete it with state absent, clear away what it left on the host, and run this task again", object.Status), nil
+	}
+	creator := object.Config[creatorKey]
+	if wanted, given := r.config[creatorKey]; creator == "" || given && wanted == "" || !r.kind.MarksCreation {
+		return nil, nil
+	}
+	member, _, _ := strings.Cut(creator, " ")
+	if daemon, err := r.daemon(ctx, member); err != nil || daemon == creator {
+		return nil, err
+	}
+	return fmt.Errorf("it may be half made, as the daemon ended before its creation was confirmed; "+
+		"delete it with state absent and run this task again, or unset its key %s if it is sound", creatorKey), nil
+}

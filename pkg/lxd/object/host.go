@@ -1,0 +1,92 @@
+package object
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+)
+
+// IsLocal tells whether the server, or the named member of its cluster, has the same files as the module.
+func (s Subject) IsLocal(ctx context.Context, member string) (bool, error) {
+	info, err := s.Client.Info(ctx)
+	if err != nil {
+		return false, err
+	}
+	name := info.Environment.ServerName
+	if member != "" && member != loneServer && member != name {
+		return false, nil
+	}
+	address, err := url.Parse(s.Client.Endpoint())
+	if err != nil || address.Scheme == "unix" {
+		return strings.HasPrefix(s.Client.Endpoint(), "unix:"), nil
+	}
+	hostname, _ := os.Hostname() // Without a name, only the address can tell.
+	return address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback() || name != "" && name == hostname, nil
+}
+
+// Folder is a place in a pool, which a disk device can name by its path on the host. The server does not count that as a use.
+type Folder struct {
+	// Member is the cluster member that has the folder, if only one has.
+	Member string
+	// Pool and Source are the pool's name and source, and Below is the folder's path in the pool.
+	Pool, Source, Below string
+}
+
+// holds knows a path both by the pool's source and by the place where the daemon mounts the pool.
+func (f Folder) holds(path string, local bool) bool {
+	paths, roots := []string{path}, []string{f.Source}
+	if local {
+		paths, roots = append(paths, resolved(path)), append(roots, resolved(f.Source))
+	}
+	return slices.ContainsFunc(paths, func(path string) bool {
+		path = filepath.Clean(path) + "/"
+		return strings.Contains(path, filepath.Join("/storage-pools", f.Pool, f.Below)+"/") || slices.ContainsFunc(roots, func(root string) bool {
+			return filepath.IsAbs(root) && strings.HasPrefix(path, filepath.Join(root, f.Below)+"/")
+		})
+	})
+}
+
+func resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
+}
+
+// UsersByPath names the instances, of any project, with a disk device that leads into the folder.
+func (s Subject) UsersByPath(ctx context.Context, folder Folder) (users []string, err error) {
+	local, err := s.IsLocal(ctx, folder.Member)
+	if err != nil {
+		return nil, err
+	}
+	var instances []api.Instance
+	listing := lxd.Path("instances") + "?recursion=1"
+	err = s.Client.Get(ctx, listing+"&all-projects=true", &instances)
+	if api.StatusErrorCheck(err, http.StatusForbidden) {
+		err = s.Client.Get(ctx, listing, &instances)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("list the instances: %w", err)
+	}
+	for _, instance := range instances {
+		if folder.Member != "" && folder.Member != loneServer && folder.Member != instance.Location {
+			continue
+		}
+		for _, device := range instance.ExpandedDevices {
+			if source := device["source"]; device["type"] == "disk" && filepath.IsAbs(source) && folder.holds(source, local) {
+				users = append(users, fmt.Sprintf("%s through %s", lxd.Describe("instance", instance.Name, instance.Project), source))
+			}
+		}
+	}
+	return users, nil
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"
 	"github.com/stretchr/testify/require"
 
@@ -21,7 +22,9 @@ import (
 type operation struct {
 	module, name, only, race string
 	quick                    bool
-	setup                    func(s site) faults.Case
+	// crash is set for the operations in which the daemon is killed too.
+	crash bool
+	setup func(s site) faults.Case
 }
 
 func TestFaults(t *testing.T) {
@@ -32,6 +35,7 @@ func TestFaults(t *testing.T) {
 			if o.only == "" || o.only == kind {
 				scenarios = append(scenarios, faults.Scenario{
 					Module: kind + "_" + o.module, Name: o.name, Quick: o.quick && kind == lab.KindLXD, Race: o.race == kind,
+					Crash: o.crash, RefusalAfterCrash: refusalsAfterCrash[o.module],
 					Setup: func(t *testing.T) faults.Case { return o.setup(site{sharedServer(t, kind), t}) },
 				})
 			}
@@ -43,28 +47,56 @@ func TestFaults(t *testing.T) {
 	faults.Run(t, scenarios)
 }
 
+// refusalsAfterCrash are for the kinds that a daemon records before it builds them.
+var refusalsAfterCrash = map[string]string{"network": "is half made", "storage_pool": "is half made", "storage_volume": "may be half made"}
+
 // macvlan is a network that takes no work on the host.
 var macvlan = args{"type": "macvlan", "config": args{"parent": "lxdbr0", "user.a": 1}}
 
 func objectOperations() []operation {
 	settings := args{"description": "new", "config": args{"user.a": 1}}
 	return []operation{
-		{module: "profile", name: "create", quick: true, race: lab.KindLXD, setup: func(s site) faults.Case {
+		{module: "profile", name: "create", crash: true, quick: true, race: lab.KindLXD, setup: func(s site) faults.Case {
 			return s.profile().creation(args{"merge_profile": true, "config": args{"user.a": 1}, "devices": args{"eth0": nic}})
 		}},
-		{module: "project", name: "create", race: lab.KindIncus, setup: func(s site) faults.Case { return s.project().creation(args{"merge_project": true}) }},
-		{module: "network", name: "create", race: lab.KindLXD, setup: func(s site) faults.Case { return s.network().creation(macvlan) }},
-		{module: "storage_pool", name: "create", race: lab.KindIncus, setup: func(s site) faults.Case { return s.pool().creation(args{"driver": "dir"}) }},
-		{module: "storage_volume", name: "create", race: lab.KindLXD, setup: func(s site) faults.Case { return s.volume().creation(settings) }},
+		{module: "project", name: "create", crash: true, race: lab.KindIncus, setup: func(s site) faults.Case { return s.project().creation(args{"merge_project": true}) }},
+		{module: "network", name: "create", crash: true, race: lab.KindLXD, setup: func(s site) faults.Case { return s.network().creation(macvlan) }},
+		{module: "storage_pool", name: "create", crash: true, race: lab.KindIncus, setup: func(s site) faults.Case { return s.pool().creation(args{"driver": "dir"}) }},
+		{module: "storage_volume", name: "create", crash: true, race: lab.KindLXD, setup: func(s site) faults.Case {
+			v := s.volume()
+			c := v.creation(settings)
+			c.State = func() any { return []any{v.anonymousState(), shared.IsDir(v.folder())} }
+			c.Meddlings = append(c.Meddlings, faults.Meddling{Name: "filled by hand", Do: func() faults.Planted {
+				v.byHand(nil)
+				return plantFile(s.t, v.folder())
+			}})
+			return c
+		}},
 		{module: "project", name: "rename and update", only: lab.KindLXD, setup: func(s site) faults.Case {
 			old, renamed := s.project(), s.project()
-			s.post("projects", args{"name": old.name, "config": args{"user.kept": "yes"}})
-			return old.faultCase(old.want(settings).With(args{"new_name": renamed.name, "merge_project": true}), renamed)
+			old.byHand(args{"config": args{"user.kept": "yes"}})
+			c := old.faultCase(old.want(settings).With(args{"new_name": renamed.name, "merge_project": true}), renamed)
+			c.Meddlings = []faults.Meddling{{Name: "new name taken", Refusal: "exists too", Do: func() faults.Planted {
+				renamed.byHand(nil)
+				return renamed.plantSecret("user.password")
+			}}}
+			return c
 		}},
 		{module: "storage_volume", name: "delete", only: lab.KindIncus, race: lab.KindIncus, setup: func(s site) faults.Case {
 			v := s.volume()
-			s.post("storage-pools/default/volumes/custom", args{"name": v.name})
-			return v.faultCase(v.want(absent))
+			v.byHand(nil)
+			c := v.faultCase(v.want(absent))
+			c.Meddlings = []faults.Meddling{{Name: "attached by its path", Refusal: "in use by instance", Do: func() faults.Planted {
+				s.instanceOn(args{"source": v.folder()})
+				return plantFile(s.t, v.folder())
+			}}}
+			return c
+		}},
+		{module: "storage_pool", name: "delete", only: lab.KindLXD, setup: func(s site) faults.Case {
+			pool, folder := s.poolInFolder()
+			c := pool.faultCase(pool.want(absent))
+			c.Meddlings = []faults.Meddling{{Name: "file copied in", Refusal: "would erase", Do: func() faults.Planted { return plantFile(s.t, folder) }}}
+			return c
 		}},
 	}
 }
@@ -72,25 +104,41 @@ func objectOperations() []operation {
 func otherOperations() []operation {
 	reading := func(module string, options args) operation {
 		return operation{module: module, name: "read", setup: func(s site) faults.Case {
-			return faults.Case{Server: faults.LXD(s.Server), Task: s.task(module, options), State: s.watch("images/aliases/busybox")}
+			secrets := faults.Meddling{Name: "secrets set by hand", Do: func() faults.Planted {
+				pool, volume := s.pool(), s.volume()
+				pool.byHand(args{"driver": "dir"})
+				volume.byHand(nil)
+				return pool.plantSecret("user.API_TOKEN").With(volume.plantSecret("user.db_password"))
+			}}
+			return faults.Case{
+				Server: faults.LXD(s.Server), Task: s.task(module, options), State: s.watch("images/aliases/busybox"),
+				Planted: s.bystanders(), Meddlings: []faults.Meddling{secrets},
+			}
 		}}
 	}
 	return []operation{
-		{module: "snapshot", name: "create", quick: true, setup: func(s site) faults.Case {
-			snapshot := s.snapshot(s.instance("default", nil))
+		{module: "snapshot", name: "create", crash: true, quick: true, setup: func(s site) faults.Case {
+			instance := s.instance("default", nil)
+			snapshot := s.snapshot(instance)
 			c := snapshot.faultCase(snapshot.want(args{"expiry": "1d"}))
 			c.State = func() any { return snapshot.lifetime() }
+			c.Planted = c.Planted.With(plantFile(s.t, filepath.Join(s.Dir, "storage-pools/default/containers", instance)))
+			c.Meddlings = []faults.Meddling{{Name: "taken by hand", Do: func() faults.Planted {
+				snapshot.byHand(nil)
+				return plantFile(s.t, filepath.Join(s.Dir, "storage-pools/default/containers-snapshots", instance, snapshot.name))
+			}}}
 			return c
 		}},
-		{module: "image", name: "upload and move an alias", only: lab.KindLXD, setup: imageCase},
-		{module: "image", name: "upload", only: lab.KindIncus, setup: func(s site) faults.Case {
+		{module: "image", name: "upload and move an alias", crash: true, only: lab.KindLXD, setup: imageCase},
+		{module: "image", name: "upload", crash: true, only: lab.KindIncus, setup: func(s site) faults.Case {
 			path, fingerprint := imageFile(s.t)
 			image := s.image(fingerprint, args{"path": path})
 			c := image.faultCase(image.want(nil))
 			c.State = func() any { return image.at("type") }
+			c.Meddlings = image.importedByHand(path)
 			return c
 		}},
-		reading("info", args{"gather": "server,images"}),
+		reading("info", args{"gather": "server,storage_pools"}),
 		reading("storage_pool_info", nil),
 		reading("storage_volume_info", args{"pool": "default"}),
 	}
@@ -115,6 +163,14 @@ func clusterScenarios() []faults.Scenario {
 
 func (o thing) creation(options args) faults.Case {
 	c := o.faultCase(o.want(options))
+	c.Meddlings = []faults.Meddling{{Name: "made by hand", Do: func() faults.Planted {
+		fields := args{"type": options["type"], "driver": options["driver"]}
+		if options["type"] == "macvlan" {
+			fields["config"] = args{"parent": "lxdbr0"}
+		}
+		o.byHand(fields)
+		return o.plantSecret("user.password")
+	}}}
 	c.Edit = func(n int, text string) (harness.Task, func() string) {
 		key := fmt.Sprint("user.k", n)
 		config := args{key: text}
@@ -128,7 +184,7 @@ func (o thing) creation(options args) faults.Case {
 
 // faultCase watches this object and some others.
 func (o thing) faultCase(task harness.Task, others ...thing) faults.Case {
-	return faults.Case{Server: faults.LXD(o.Server), Task: task, Idle: o.awaitJobs, State: func() any {
+	return faults.Case{Server: faults.LXD(o.Server), Task: task, Idle: o.awaitJobs, Planted: o.bystanders(), State: func() any {
 		states := []any{o.anonymousState()}
 		for _, other := range others {
 			states = append(states, other.anonymousState())
@@ -173,14 +229,24 @@ func (o thing) lifetime() any {
 func imageCase(s site) faults.Case {
 	alias := unique("app")
 	oldPath, old := imageFile(s.t)
-	s.image(old, args{"path": oldPath, "aliases": alias}).want(nil).OK(s.t)
+	former := s.image(old, args{"path": oldPath, "aliases": alias})
+	former.want(nil).OK(s.t)
 	path, fingerprint := imageFile(s.t)
+	image := s.image(fingerprint, args{"path": path, "aliases": alias, "public": true})
 	return faults.Case{
-		Server: faults.LXD(s.Server), Task: s.image(fingerprint, args{"path": path, "aliases": alias, "public": true}).want(nil), Idle: s.awaitJobs,
+		Server: faults.LXD(s.Server), Task: image.want(nil), Idle: s.awaitJobs,
+		Planted: s.bystanders().With(former.plantSecret("api_token")), Meddlings: image.importedByHand(path),
 		State: func() any {
 			return []any{s.get("images/" + old)["public"], s.get("images/" + fingerprint)["public"], s.get("images/aliases/" + alias)["target"] == fingerprint}
 		},
 	}
+}
+
+func (o thing) importedByHand(path string) []faults.Meddling {
+	return []faults.Meddling{{Name: "imported by hand", Do: func() faults.Planted {
+		o.upload(path, "default")
+		return o.plantSecret("api_token")
+	}}}
 }
 
 // A restore changes something on every run, so it cannot be one of the kit's scenarios.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/tests/faults"
 	"github.com/brisk-virt/brisk.virt/tests/harness"
 )
@@ -17,15 +18,17 @@ type subject struct {
 	options args
 	// mergeOption is set for a module that replaces the configuration unless it is told to merge.
 	mergeOption string
+	// planted is what the object must keep until it is deleted.
+	planted faults.Planted
 }
 
 var historyKeys = []string{"user.a", "user.b", "user.c"}
 
 func TestRandomHistoryOfObjects(t *testing.T) {
 	onBoth(t, func(t *testing.T, s site) {
-		subjects := []subject{
-			{s.profile(), nil, "merge_profile"}, {s.project(), nil, "merge_project"},
-			{s.network(), macvlan, ""}, {s.pool(), args{"driver": "dir"}, ""}, {s.volume(), nil, ""},
+		subjects := []*subject{
+			{thing: s.profile(), mergeOption: "merge_profile"}, {thing: s.project(), mergeOption: "merge_project"},
+			{thing: s.network(), options: macvlan}, {thing: s.pool(), options: args{"driver": "dir"}}, {thing: s.volume()},
 		}
 		var paths []string
 		for _, each := range subjects {
@@ -35,25 +38,37 @@ func TestRandomHistoryOfObjects(t *testing.T) {
 			State: s.watch(paths...), Share: 4,
 			Next:    func(random *rand.Rand) (harness.Task, func()) { return faults.Pick(random, subjects...).wish(random) },
 			Disturb: func(random *rand.Rand) { faults.Pick(random, subjects...).disturb(random) },
+			Planted: func() faults.Planted {
+				planted := s.bystanders()
+				for _, each := range subjects {
+					planted = planted.With(each.planted)
+				}
+				return planted
+			},
 		}.Play(t)
 	})
 }
 
-func (o subject) disturb(random *rand.Rand) {
+func (o *subject) disturb(random *rand.Rand) {
 	now := o.get(o.path)
 	switch {
 	case now == nil:
 	case random.IntN(4) == 0:
 		o.Query(o.t, "DELETE", "/1.0/"+o.path, nil, nil)
+		o.planted = nil
 	default:
 		now["description"], now["config"].(args)[faults.Pick(random, historyKeys...)] = "by hand", "by hand"
 		o.Query(o.t, "PUT", "/1.0/"+o.path, now, nil)
+		if o.planted = o.plantSecret("user.password"); now["content_type"] != nil {
+			o.planted = o.planted.With(plantFile(o.t, o.folder()))
+		}
 	}
 }
 
 // wish makes up a task, and works out by itself what the object must look like afterwards.
-func (o subject) wish(random *rand.Rand) (harness.Task, func()) {
+func (o *subject) wish(random *rand.Rand) (harness.Task, func()) {
 	if random.IntN(6) == 0 {
+		o.planted = nil
 		return o.want(absent), func() { require.Nil(o.t, o.state()) }
 	}
 	before, task := o.get(o.path), o.want(o.options)
@@ -81,6 +96,9 @@ func (o subject) wish(random *rand.Rand) (harness.Task, func()) {
 			}
 		}
 	}
+	if o.planted != nil && (!merge || random.IntN(2) == 0) {
+		config["user.password"] = module.Hidden
+	}
 	task.Args["config"] = config
 	return task, func() {
 		now := o.get(o.path)
@@ -100,14 +118,22 @@ func TestRandomHistoryOfImages(t *testing.T) {
 			path, fingerprint := imageFile(t)
 			images, paths = append(images, s.image(fingerprint, args{"path": path})), append(paths, "images/"+fingerprint)
 		}
+		secrets := map[string]faults.Planted{}
 		faults.History{
 			State: s.watch(paths...), Share: 4,
+			Planted: func() faults.Planted {
+				return s.bystanders().With(secrets[images[0].name]).With(secrets[images[1].name])
+			},
 			Disturb: func(random *rand.Rand) {
+				if image := faults.Pick(random, images...); image.state() != nil {
+					secrets[image.name] = image.plantSecret("api_token")
+				}
 				_ = s.TryQuery("DELETE", "/1.0/images/aliases/"+faults.Pick(random, aliases...), nil, nil) // it may not exist
 			},
 			Next: func(random *rand.Rand) (harness.Task, func()) {
 				image := faults.Pick(random, images...)
 				if random.IntN(4) == 0 {
+					delete(secrets, image.name)
 					return image.want(absent), func() { require.Nil(t, image.state()) }
 				}
 				alias, purge, public := faults.Pick(random, aliases...), random.IntN(2) == 0, random.IntN(2) == 0

@@ -48,7 +48,7 @@ func (t *task) Spec() argspec.Spec {
 		{Name: "purge", Into: &t.purge, Default: false,
 			Doc: "Remove the DHCP reservations and DNS records that the definition does not list. Otherwise they are kept, and named in a warning."},
 		{Name: "force", Into: &t.force, Default: false,
-			Doc: "Stop or remove the network although guests use it. Running guests are then cut off, and the others cannot start. " +
+			Doc: "Stop or remove the network, or remove a portgroup, although guests use it. Running guests are then cut off, and the others cannot start. " +
 				"It has no bearing on restarts; see O(restart)."},
 		{Name: "restart", Into: &t.restart, Default: network.IfUnused, Choices: []any{network.IfUnused, network.Always, network.Never},
 			Doc: "When to restart a running network for a change that needs it. Without a restart, the change is stored and RV(restart_required) is true.\n\n" +

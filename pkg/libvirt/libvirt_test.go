@@ -83,3 +83,10 @@ func TestDownloadTakesTheReplyAtAnyPoint(t *testing.T) {
 		assert.Equal(t, "ab", content.String())
 	}
 }
+
+func TestABlankHostOrSocketIsNotTakenForThisHost(t *testing.T) {
+	for _, uri := range []string{"qemu+ssh:///system", "qemu+ssh://root@/system", "qemu+tls://:16514/system", "qemu:///system?socket="} {
+		_, err := parseURI(uri)
+		assert.ErrorContains(t, err, "is blank", uri)
+	}
+}

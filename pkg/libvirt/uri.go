@@ -81,6 +81,13 @@ func (a *address) settleTransport() error {
 	if !slices.Contains([]string{"", "auto", "native", "netcat"}, a.params["proxy"]) {
 		return errors.New("proxy must be auto, native or netcat")
 	}
+	// libvirt would fall back on this host's daemon, and a template with an empty variable never means that.
+	if a.transport != "unix" && a.host == "" {
+		return errors.New("the host is blank; give one, or write localhost")
+	}
+	if socket, given := a.params["socket"]; given && strings.TrimSpace(socket) == "" {
+		return errors.New("the socket is blank; give its path, or leave the parameter out")
+	}
 	a.host = cmp.Or(a.host, "localhost")
 	return nil
 }

@@ -215,8 +215,8 @@ options:
     default: false
   force:
     description:
-      - Stop or remove the network although guests use it. Running guests are then cut off, and the others cannot start.
-        It has no bearing on restarts; see O(restart).
+      - Stop or remove the network, or remove a portgroup, although guests use it. Running guests are then cut off, and
+        the others cannot start. It has no bearing on restarts; see O(restart).
     type: bool
     default: false
   restart:

@@ -65,6 +65,16 @@ func TestSafetyAStoppedGuestKeepsItsNetworkDefined(t *testing.T) {
 	harness.Blocked(t, n.task(args{"state": "absent"}), n.state, "in use by", guest)
 }
 
+func TestSafetyAPortgroupInUseStays(t *testing.T) {
+	const used = `<portgroup name='web'/>`
+	n := parallel(t).define(used + `<portgroup name='idle'/>`)
+	guest := n.definedGuest(strings.Replace(lab.GuestNIC(n.name), "<source ", "<source portgroup='web' ", 1))
+	stopped := args{"state": "inactive"}
+	n.converges(n.present(used).With(stopped), "define")
+	harness.Blocked(t, n.present("").With(stopped), n.state, `portgroup "web"`, guest)
+	n.converges(n.present("").With(stopped).With(args{"force": true}), "define")
+}
+
 func TestSafetyAGuestOnTheHostsBridgeIsNoUser(t *testing.T) {
 	n := parallel(t)
 	n.start(`<forward mode='bridge'/><bridge name='` + n.name + `'/>`).definedGuest(bridgeNIC(n.name))

@@ -91,7 +91,8 @@ func (p *planner) planRemoval() {
 // requireUnused goes by what is certain. A lease outlasts the guest that took it.
 func (p *planner) requireUnused() {
 	p.plan.InUse(module.Use{
-		Users: p.have.users.certain(p.have.Network), Remedy: "remove them or move them to another network first", Forcible: true, Forced: p.wish.Force,
+		Users:  p.have.users.certain(p.have.Network, p.wish.deletes(p.have.Network)),
+		Remedy: "remove them or move them to another network first", Forcible: true, Forced: p.wish.Force,
 	})
 	if leases := p.have.users.leaseholders; len(leases) > 0 && p.wish.Power == Stopped {
 		p.warn("stopping it may cut off %s", some(leases))
@@ -169,9 +170,15 @@ func (p *planner) planDefinition(stops bool) error {
 		if err := p.explainUnlisted(want); err != nil {
 			return err
 		}
+		for _, name := range p.droppedPortgroups(p.have.Network) {
+			p.plan.InUse(module.Use{
+				What: fmt.Sprintf("the portgroup %q, which the task does not list,", name), Users: p.have.users.ofPortgroup(name),
+				Remedy: "list it, or move them first", Forcible: true, Forced: p.wish.Force,
+			})
+		}
 		edits := xmldef.Changes(stored.node, want.node, diffKey)
 		next, changes = want.node, append(changes, edits...)
-		p.plan.Destructive = p.plan.Destructive || len(edits) > 0
+		p.plan.Destructive = p.plan.Destructive || len(edits) > 0 || p.wish.Purge && len(p.have.live.patch.updates) > 0
 	}
 	if len(changes) > 0 {
 		p.planDefine(next, changes)

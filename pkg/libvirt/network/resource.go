@@ -50,6 +50,11 @@ type Wish struct {
 
 func (w Wish) removes() bool { return w.Persistent != nil && !*w.Persistent }
 
+// deletes also counts stopping a transient network without storing it.
+func (w Wish) deletes(n *Network) bool {
+	return w.removes() || w.Power == Stopped && w.Persistent == nil && n.Stored == nil
+}
+
 // Resource brings a network to a Wish.
 type Resource struct {
 	wish   Wish
@@ -137,7 +142,7 @@ func (r *Resource) Observe(ctx context.Context) (have Snapshot, err error) {
 	if starts || r.wish.Power == Stopped && running || r.wish.removes() {
 		have.users, err = findUsers(ctx, r.client, have.Network)
 	}
-	if err == nil && (r.wish.removes() || r.wish.Power == Stopped && r.wish.Persistent == nil && have.Stored == nil) {
+	if err == nil && (r.wish.deletes(have.Network) || r.droppedPortgroups(have.Network) != nil) {
 		have.users.defined, err = definedUsers(ctx, r.client, have.Network)
 	}
 	return have, err

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -100,7 +101,7 @@ type users struct {
 	others []string
 	// leaseholders stand in for the bridge's ports where those cannot be read.
 	leaseholders []string
-	// defined are the interfaces of stored definitions. They are read only if the network is to go.
+	// defined are the interfaces of stored definitions. They are read only if the network or a portgroup is to go.
 	defined []Interface
 }
 
@@ -115,11 +116,38 @@ func (u users) String() string {
 }
 
 // certain names those that would lose their link, or could no longer start, without the network.
-func (u users) certain(n *Network) []string {
-	names := slices.Clone(u.others)
-	for _, i := range slices.Concat(u.interfaces, u.parked, u.defined) {
+func (u users) certain(n *Network, deleted bool) []string {
+	names, interfaces := slices.Clone(u.others), slices.Concat(u.interfaces, u.parked)
+	if deleted {
+		interfaces = append(interfaces, u.defined...)
+	}
+	for _, i := range interfaces {
 		// A bridge of the host outlasts the network, and the one that a stopped network names may be somebody else's.
 		if i.network == n.Name() || n.Live != nil && ownsBridge(n.Live.node) || i.network == parkingFor(n.Name()).name {
+			names = append(names, fmt.Sprintf("guest %q", i.Guest))
+		}
+	}
+	return names
+}
+
+// droppedPortgroups names those of the stored definition that the task's lacks.
+func (r *Resource) droppedPortgroups(n *Network) (names []string) {
+	if r.wish.Definition == nil {
+		return nil
+	}
+	for _, group := range cmp.Or(n.Stored, n.Live).node.All("portgroup") {
+		listed := func(given *etree.Element) bool { return given.SelectAttrValue("name", "") == group.Attr("name") }
+		if !slices.ContainsFunc(r.wish.Definition.SelectElements("portgroup"), listed) {
+			names = append(names, group.Attr("name"))
+		}
+	}
+	return names
+}
+
+// ofPortgroup names the guests that could no longer start without a portgroup.
+func (u users) ofPortgroup(name string) (names []string) {
+	for _, i := range u.defined {
+		if childAttr(i.element, "source", "portgroup") == name {
 			names = append(names, fmt.Sprintf("guest %q", i.Guest))
 		}
 	}

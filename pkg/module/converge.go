@@ -39,8 +39,15 @@ type Outcome[S any] struct {
 // conflictTries bounds how often a plan is made anew because of other writers.
 const conflictTries = 25
 
+type mayRefreshKey struct{}
+
+// MayRefresh tells Observe and Report whether they may have the server rebuild a cache, which can
+// go wrong and so is left out in check mode. It permits no other write.
+func MayRefresh(ctx context.Context) bool { return ctx.Value(mayRefreshKey{}) == true }
+
 // Converge observes, plans, applies, reads back and reports.
 func Converge[S any](ctx context.Context, run *Run, resource Resource[S]) error {
+	ctx = context.WithValue(ctx, mayRefreshKey{}, !run.check)
 	outcome, plan, err := settle(ctx, run, resource)
 	if err != nil {
 		return run.explain(resource, err)

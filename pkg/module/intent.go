@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
@@ -49,12 +50,21 @@ func (r *Run) checkIntent(spec argspec.Spec, given, values map[string]any, prefi
 		for _, item := range freeTexts(option, raw) {
 			refusals = append(refusals, refuseRetyped(name, item, option.Secret))
 		}
+		if option.Type == argspec.Bytes && IsBareSize(pyvalue.Str(raw)) {
+			refusals = append(refusals, fmt.Errorf("%s is %[2]v, which without a unit means bytes; give a unit, as in %[2]vG", name, raw))
+		}
 		// No result hides a whole option that is not secret, so there the word is the user's own.
 		if !option.TakesMasks && (value != Hidden || option.Secret) {
 			refusals = append(refusals, refuseMasks(name, value))
 		}
 	}
 	return errors.Join(refusals...)
+}
+
+// IsBareSize tells whether a size is a number without a unit, and too small to have been meant as bytes.
+func IsBareSize(size string) bool {
+	number, err := strconv.ParseFloat(strings.TrimSpace(size), 64)
+	return err == nil && number > 0 && number < 1<<20
 }
 
 // lookUp lets an alias win over the name, as validation does.

@@ -47,8 +47,10 @@ func (q question) Report(ctx context.Context, outcome module.Outcome[snapshot]) 
 	case outcome.Simulated:
 		return nil, nil
 	case q.command == "refresh":
-		// It updates only what the daemon knows of the pool.
-		return module.Data{"refresh": 0}, storage.WhenIdle(ctx, q.client, func(rpc *libvirt.RPC) error { return rpc.StoragePoolRefresh(have.handle, 0) })
+		if !module.MayRefresh(ctx) {
+			return module.Data{"refresh": 0}, nil
+		}
+		return module.Data{"refresh": 0}, storage.Refresh(ctx, q.client, have.current())
 	}
 	text, err := libvirt.Get(ctx, q.client, func(rpc *libvirt.RPC) (string, error) { return rpc.StoragePoolGetXMLDesc(have.handle, 0) })
 	return module.Data{"get_xml": text}, err
@@ -62,7 +64,7 @@ func (p *pool) answerForAll(rpc *libvirt.RPC, run *module.Run) error {
 	if err != nil {
 		return err
 	}
-	if !known {
+	if handles = slices.DeleteFunc(handles, storage.IsProbe); !known {
 		handles = nil
 	}
 	slices.SortFunc(handles, func(a, b golibvirt.StoragePool) int { return strings.Compare(a.Name, b.Name) })
@@ -129,11 +131,7 @@ func addDefinition(entry module.Data, root *etree.Element) {
 			entry[key] = value
 		}
 	}
-	var devices []string
-	for _, device := range root.FindElements("source/device") {
-		devices = append(devices, device.SelectAttrValue("path", ""))
-	}
-	if devices != nil {
+	if devices := devicesOf(root); devices != nil {
 		entry["devices"] = devices
 	}
 }

@@ -13,9 +13,10 @@ func doc() module.Doc {
 		Description: "One task with O(state=active) and O(xml) defines a pool, builds it, starts it and sets O(autostart).\n\n" +
 			"Changed XML is stored. A running pool is restarted for it only while it has no volumes; otherwise RV(restart_required) says so.",
 		Notes: []string{
-			"Only a pool that the task defines is built unasked. A device is formatted only if it holds nothing that libvirt recognises, or with O(mode=overwrite).",
-			"O(state=deleted) removes a directory pool with its volumes, and a volume group with its logical volumes. Of a mounted pool it removes only the mount point. " +
-				"It refuses while a guest or another pool's volume uses the data.",
+			"Only a pool that the task defines is built unasked. Its device is formatted only if it is seen to be blank, or if O(mode) allows it.",
+			"O(state=deleted) removes a directory pool with all its files, and a volume group with its logical volumes. " +
+				"Of a mounted pool it removes only the mount point.",
+			"Without O(force), a pool is not stopped, removed, deleted, formatted or moved to other storage while that would cost a guest its disk.",
 			"libvirt cannot tell whether a stopped pool is built, so O(command=build) and O(command=delete) report a change for it every time.",
 		},
 		Returns: returns(),

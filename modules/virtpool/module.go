@@ -39,6 +39,7 @@ type pool struct {
 	name, state, command, mode string
 	xml                        *string
 	autostart                  *bool
+	force                      bool
 
 	client *libvirt.Client
 	run    *module.Run
@@ -46,12 +47,15 @@ type pool struct {
 	goal string
 	// definition is nil unless the task defines the pool.
 	definition *etree.Element
+	// given is the XML of any task that has some, with the name that it came with.
+	given *etree.Element
 }
 
 func (p *pool) Spec() argspec.Spec {
 	return argspec.Join(argspec.Spec{
 		Options: []argspec.Option{
-			{Name: "name", Into: &p.name, Aliases: []string{"pool"}, Doc: "The pool's name. It sets or overrides the one in O(xml)."},
+			{Name: "name", Into: &p.name, Aliases: []string{"pool"}, Selects: "give the pool's name",
+				Doc: "The pool's name. It sets or overrides the one in O(xml). A task that removes or formats the pool needs the two to agree."},
 			{Name: "state", Into: &p.state, Choices: []any{active, inactive, present, absent, "undefined", deleted},
 				Doc: "V(active) and V(inactive) define the pool if O(xml) is given, and start or stop it. V(present) only defines it.\n\n" +
 					"V(absent) and V(undefined) stop the pool and forget it, and keep its data. V(deleted) also destroys the storage."},
@@ -64,7 +68,10 @@ func (p *pool) Spec() argspec.Spec {
 			{Name: "autostart", Into: &p.autostart, Doc: "Whether the pool starts with the daemon. It works alone, or beside a state or a command that writes."},
 			{Name: "mode", Into: &p.mode, Choices: []any{"new", "repair", "resize", "no_overwrite", "overwrite", "normal", "zeroed"},
 				Doc: "How to build or delete the storage. Only V(overwrite) formats a device that holds data, " +
-					"and only with O(command=build) or for a pool that the task creates."},
+					"and only with O(command=build) or for a pool that the task creates. " +
+					"V(no_overwrite) formats one on which libvirt recognises nothing."},
+			{Name: "force", Into: &p.force, Default: false,
+				Doc: "Stops, removes, deletes, formats or moves the pool although guests or other pools use it. The users are not stopped, changed or deleted."},
 		},
 		RequiredOneOf: [][]string{{"state", "command", "autostart"}},
 	}, p.Connection.Spec())
@@ -105,6 +112,10 @@ func (p *pool) onlyReads() bool {
 	return p.concernsAll() || slices.Contains([]string{"status", "get_xml", "refresh"}, p.command)
 }
 
+func (p *pool) deletes() bool { return p.goal == deleted || p.goal == "delete" }
+
+func (p *pool) removes() bool { return p.deletes() || p.goal == absent || p.goal == "undefine" }
+
 func (p *pool) readWish(run *module.Run) (err error) {
 	if p.state != "" && p.command != "" && p.command != "list_pools" {
 		run.Warn(fmt.Sprintf("command %s is ignored beside state", p.command))
@@ -117,11 +128,12 @@ func (p *pool) readWish(run *module.Run) (err error) {
 	synonyms := map[string]string{"undefined": absent, "define": present, "create": active, "start": active, "stop": inactive, "destroy": inactive}
 	p.goal = cmp.Or(synonyms[p.goal], p.goal)
 	defines := p.goal == present || p.state == active || p.state == inactive
-	if p.xml != nil && (defines || p.name == "") {
+	if p.xml != nil && (defines || p.name == "" || p.removes() || p.goal == "build") {
 		root, err := xmldef.Parse(*p.xml, "pool")
 		if err != nil {
 			return err
 		}
+		p.given = root.Copy()
 		p.name = cmp.Or(p.name, storage.Text(root, "name"))
 		xmldef.Ensure(root, "name").SetText(p.name)
 		if defines {

@@ -1,6 +1,7 @@
 package virtpool
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/beevik/etree"
@@ -14,11 +15,16 @@ import (
 type snapshot struct {
 	handle                                golibvirt.StoragePool
 	exists, active, persistent, autostart bool
-	// stored and live are read only for a task that defines or deletes. Live is nil unless the pool is active.
+	// stored and live are read only for a task that needs them. Live is nil unless the pool is active.
 	stored, live *etree.Element
-	volumes      int32
-	// usage is read only for a task that deletes.
-	usage *storage.Usage
+
+	// The rest is read only for a task that is about to take something away.
+	usage   *storage.Usage
+	listing storage.Listing
+	// obstacles would keep libvirt from removing the pool's folder.
+	obstacles []error
+	// blank means that the devices of a new pool were seen to hold nothing.
+	blank bool
 }
 
 func (s snapshot) state() string {
@@ -31,32 +37,59 @@ func (s snapshot) state() string {
 	return absent
 }
 
+// current is the pool as it runs, or else as it is stored.
+func (s snapshot) current() *storage.Pool {
+	return &storage.Pool{StoragePool: s.handle, Active: s.active, Definition: cmp.Or(s.live, s.stored)}
+}
+
 func (p *pool) Observe(ctx context.Context) (have snapshot, err error) {
-	destroys := p.goal == deleted || p.goal == "delete"
 	err = p.client.Read(ctx, func(rpc *libvirt.RPC) error {
 		handle, err := rpc.StoragePoolLookupByName(p.name)
 		if err != nil {
 			return err
 		}
-		if have, err = readFlags(rpc, handle); err != nil || p.definition == nil && !destroys {
+		have, err = readFlags(rpc, handle)
+		if err != nil || p.definition == nil && !p.takesAway(have) && p.goal != "build" && p.goal != "refresh" {
 			return err
 		}
-		if have.stored, err = readXML(rpc, handle, golibvirt.StorageXMLInactive); err != nil || !have.active {
-			return err
+		if have.stored, err = readXML(rpc, handle, golibvirt.StorageXMLInactive); err == nil && have.active {
+			have.live, err = readXML(rpc, handle, 0)
 		}
-		if have.live, err = readXML(rpc, handle, 0); err != nil {
-			return err
-		}
-		have.volumes, err = rpc.StoragePoolNumOfVolumes(handle)
 		return err
 	})
 	if libvirt.IsNotFound(err) {
-		return snapshot{}, nil
+		have = snapshot{}
+	} else if err != nil {
+		return have, err
 	}
-	if err == nil && destroys {
+	return have, p.readStakes(ctx, &have)
+}
+
+func (p *pool) takesAway(have snapshot) bool {
+	return have.exists && (p.removes() || p.goal == inactive && have.active)
+}
+
+// readStakes reads the volumes and their users, if the task may cost them something.
+func (p *pool) readStakes(ctx context.Context, have *snapshot) (err error) {
+	restarts := p.goal == active && have.active && p.definition != nil && len(p.differences(*have, have.live)) > 0
+	if restarts || have.exists && p.deletes() {
+		if have.listing, err = storage.Look(ctx, p.client, have.current()); err != nil {
+			return err
+		}
+	}
+	if have.exists && p.deletes() && kindOf(have.stored) == "dir" {
+		if have.obstacles, err = p.findObstacles(ctx, *have); err != nil {
+			return err
+		}
+	}
+	formats := p.formatted(*have) != nil
+	if formats && !have.exists {
+		have.blank = p.client.Local() && allBlank(devicesOf(p.definition))
+	}
+	if formats || p.takesAway(*have) || p.moves(*have) || restarts && len(have.listing.Volumes) == 0 {
 		have.usage, err = storage.Survey(ctx, p.client)
 	}
-	return have, err
+	return err
 }
 
 func readFlags(rpc *libvirt.RPC, handle golibvirt.StoragePool) (snapshot, error) {

@@ -33,9 +33,14 @@ func (p *pool) Plan(have snapshot) (module.Plan, error) {
 }
 
 func (p *planner) build() error {
-	removes := slices.Contains([]string{absent, deleted, "undefine"}, p.goal)
+	p.Destructive = p.removes() || p.mode == "overwrite" && (p.goal == "build" || p.goal == active && p.definition != nil)
+	if p.removes() || p.formatted(p.have) != nil && p.mode == "overwrite" {
+		if err := p.refuseOtherPool(); err != nil {
+			return err
+		}
+	}
 	switch {
-	case removes:
+	case p.removes() && p.goal != "delete":
 		return p.planRemoval()
 	case p.definition != nil:
 		if err := p.planDefinition(); err != nil {
@@ -68,6 +73,7 @@ func (p *planner) planPower() {
 			return err
 		}, module.Changed(inactive, active, "state"))
 	} else if p.goal == inactive && p.have.active {
+		p.guardUsers(false, "shut those down first")
 		p.stop()
 	}
 }
@@ -98,7 +104,12 @@ func (p *planner) planBuild() {
 		"repair": golibvirt.StoragePoolBuildRepair, "resize": golibvirt.StoragePoolBuildResize,
 		"no_overwrite": golibvirt.StoragePoolBuildNoOverwrite, "overwrite": golibvirt.StoragePoolBuildOverwrite,
 	}[p.mode]
-	p.Add("build", p.client.Step(func(rpc *libvirt.RPC) error { return rpc.StoragePoolBuild(p.handle, flags) }), module.Changed(nil, "built", "storage"))
+	changes := []module.Change{module.Changed(nil, "built", "storage")}
+	if definition := p.formatted(p.have); definition != nil {
+		p.guardDevices(definition)
+		changes = append(changes, p.formatChanges(definition)...)
+	}
+	p.Add("build", p.client.Step(func(rpc *libvirt.RPC) error { return rpc.StoragePoolBuild(p.handle, flags) }), changes...)
 }
 
 func (p *planner) planAutostart() error {
@@ -143,7 +154,13 @@ func (p *planner) planDefinition() error {
 	if p.have.active && p.goal != inactive {
 		stale = staleParts(rule.Read(p.have.live), want)
 	}
-	launches := p.goal == active && (!p.have.active && len(changes) > 0 || len(stale) > 0 && p.have.volumes == 0 && p.have.persistent)
+	if p.moves(p.have) {
+		p.Destructive = true
+		p.guardUsers(true, "other storage would give them other disks, so change or remove those first")
+	}
+	restarts := len(stale) > 0 && p.have.persistent && p.have.usage != nil && len(p.have.listing.Volumes) == 0 &&
+		(p.force || len(p.users(true)) == 0)
+	launches := p.goal == active && (!p.have.active && len(changes) > 0 || restarts)
 	p.Result = module.Data{"restart_required": len(stale) > 0 && !launches}
 	if launches {
 		p.planLaunch(definition, stale)
@@ -180,7 +197,12 @@ func (p *planner) define(definition *etree.Element, changes ...module.Change) {
 // leaves a definition without its storage, which a later run would not be entitled to build.
 func (p *planner) planLaunch(definition *etree.Element, stale []module.Change) {
 	if !p.have.active {
-		p.Add("build and start", func(ctx context.Context) error { return p.launch(ctx, definition) }, module.Changed(p.have.state(), active, "state"))
+		changes := []module.Change{module.Changed(p.have.state(), active, "state")}
+		if p.mayFormat() {
+			p.guardDevices(definition)
+			changes = append(changes, p.formatChanges(definition)...)
+		}
+		p.Add("build and start", func(ctx context.Context) error { return p.launch(ctx, definition) }, changes...)
 		return
 	}
 	p.Add("restart", func(ctx context.Context) error {
@@ -212,19 +234,20 @@ func (p *planner) launch(ctx context.Context, definition *etree.Element) (err er
 	}
 	if causes[0] != err.Error() {
 		return fmt.Errorf("%s; and building it failed: %w", causes[0], err)
+	} else if p.formatted(p.have) != nil && !p.mayFormat() {
+		return fmt.Errorf("%w; its device may hold data and was not formatted, which mode: no_overwrite would allow", err)
 	}
 	return err
 }
 
-// launchFlags lists the ways to try, gentlest first. A device is formatted only for a new pool,
-// and unless mode says otherwise only if libvirt finds nothing on it.
+// launchFlags lists the ways to try, gentlest first.
 func (p *planner) launchFlags(kind string) []golibvirt.StoragePoolCreateFlags {
 	var gentle golibvirt.StoragePoolCreateFlags
 	if slices.Contains([]string{"dir", "fs", "netfs", "vstorage"}, kind) {
 		gentle = golibvirt.StoragePoolCreateWithBuild // which only makes the directory
 	}
 	switch {
-	case p.have.exists || !slices.Contains([]string{"fs", "logical", "disk"}, kind):
+	case !p.mayFormat():
 		return []golibvirt.StoragePoolCreateFlags{gentle}
 	case p.mode == "overwrite":
 		return []golibvirt.StoragePoolCreateFlags{golibvirt.StoragePoolCreateWithBuildOverwrite}

@@ -2,6 +2,7 @@ package virtvolume
 
 import (
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
@@ -12,9 +13,10 @@ func doc() module.Doc {
 		Description: "Creates a volume that is empty, a copy, an overlay, an upload or a cloud-init seed disk. Grows, wipes and deletes it.\n\n" +
 			"A source is used at creation only, since a disk that has booted always differs from it. A volume is never shrunk or converted.",
 		Notes: []string{
-			"While a volume is being filled, a small one named C(NAME" + markerSuffix + ") stands beside it. If a run is interrupted, the next one sees that and starts again.",
-			"A volume that another volume of an active pool is an overlay of is neither deleted nor wiped.",
-			"The diff hides the content of a seed disk. Ansible still shows a task's arguments with C(-vvv), so use C(no_log) if they hold secrets.",
+			"While a volume is being filled, a small one named C(NAME" + storage.MarkerSuffix + ") stands beside it. " +
+				"If a run is interrupted, the next one that brings the content starts again.",
+			"Without O(force), a volume that a guest, a snapshot or an overlay uses is neither deleted nor wiped, and a backing image is not grown.",
+			"The diff hides the content of a seed disk, and the result does not repeat O(cloudinit_config).",
 		},
 		Returns: []module.Return{
 			{Name: commandCreate, Type: argspec.Dict, When: "with O(state=present) or O(command=create)", Sample: sample,

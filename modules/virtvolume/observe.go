@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"os"
+	"path/filepath"
 
 	golibvirt "github.com/digitalocean/go-libvirt"
 
@@ -16,111 +14,163 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
 )
 
-// markerSuffix names the empty volume that stands beside another while that is being filled.
-// libvirt can neither rename nor label a volume, so nothing else tells half a copy from a whole one.
-const markerSuffix = ".brisk-unfinished"
-
 type snapshot struct {
-	pool                     golibvirt.StoragePool
+	handle                   golibvirt.StoragePool
 	poolMissing, poolStopped bool
 	volume, marker           *storage.Volume
-	// source is the volume to clone or to overlay, and file the upload. They are read only for a new volume.
+	// seed is nil unless the volume is a seed disk. partOfSeed means that it holds nothing but the start of one.
+	seed       seed.Files
+	partOfSeed bool
+
+	// The rest is read only if there may be something to do.
+	pool    *storage.Pool
+	listing storage.Listing
+	usage   *storage.Usage
+	// contents is what a volume that is a folder holds.
+	contents []string
+	// liveCapacity is the size that a running guest sees.
+	liveCapacity uint64
+	// source is the volume to clone or to overlay, and file the upload. origin is where a new volume's data comes from.
 	source           *storage.Volume
-	sourceUnfinished bool
 	file             uploadFile
-	// seed is nil unless the volume is a seed disk.
-	seed seed.Files
-	// usage is read only before an existing volume is altered.
-	usage *storage.Usage
-}
-
-type uploadFile struct {
-	size   uint64
-	format string
-	err    error
-}
-
-func (v *volume) Observe(ctx context.Context) (have snapshot, err error) {
-	err = v.client.Read(ctx, func(rpc *libvirt.RPC) error { return v.read(rpc, &have) })
-	switch {
-	case libvirt.HasCode(err, golibvirt.ErrNoStoragePool):
-		have.poolMissing = true
-	case err != nil:
-		return have, err
-	}
-	if v.command == commandCreate && v.upload != "" && !have.finished() {
-		have.file = inspect(v.upload)
-	}
-	if have.volume == nil {
-		return have, nil
-	}
-	if v.isSeed && have.finished() {
-		have.seed, err = v.downloadSeed(ctx, have.volume)
-	} else if v.command != commandGetXML && (!v.creates() || !have.finished() || v.capacity > have.volume.Capacity) {
-		have.usage, err = storage.Survey(ctx, v.client)
-	}
-	return have, err
+	origin           storage.Source
+	originUnfinished bool
 }
 
 func (s snapshot) finished() bool { return s.volume != nil && s.marker == nil }
 
-func (v *volume) read(rpc *libvirt.RPC, have *snapshot) (err error) {
-	if have.pool, err = rpc.StoragePoolLookupByName(v.pool); err != nil {
+func (v *volume) Observe(ctx context.Context) (have snapshot, err error) {
+	err = v.client.Read(ctx, func(rpc *libvirt.RPC) error { return v.readListed(rpc, &have) })
+	if have.poolMissing = libvirt.HasCode(err, golibvirt.ErrNoStoragePool); have.poolMissing {
+		err = nil
+	}
+	if err != nil || have.poolMissing || have.poolStopped || v.onlyReads() {
+		return have, err
+	}
+	if err := v.readContent(ctx, &have); err != nil || v.settled(have) {
+		return have, err
+	}
+	if err := v.readFiles(ctx, &have); err != nil {
+		return have, err
+	}
+	if v.command == commandCreate && !v.isSeed && v.needsMaking(have) {
+		if err := v.readOrigin(ctx, &have); err != nil {
+			return have, err
+		}
+	}
+	return have, v.readUsers(ctx, &have)
+}
+
+// readListed reads what the daemon remembers, which is enough to see that there is nothing to do.
+func (v *volume) readListed(rpc *libvirt.RPC, have *snapshot) (err error) {
+	if have.handle, err = rpc.StoragePoolLookupByName(v.pool); err != nil {
 		return err
 	}
-	active, err := rpc.StoragePoolIsActive(have.pool)
-	if have.poolStopped = active == 0; err != nil || have.poolStopped || v.command == commandList {
+	active, err := rpc.StoragePoolIsActive(have.handle)
+	if have.poolStopped = active == 0; err != nil || have.poolStopped || !v.creates() && v.command != commandGetXML {
 		return err
 	}
-	if have.marker, err = storage.Find(rpc, have.pool, v.name+markerSuffix); err != nil {
-		return err
+	if have.marker, err = storage.Find(rpc, have.handle, v.name+storage.MarkerSuffix); err == nil {
+		have.volume, err = storage.Find(rpc, have.handle, v.name)
 	}
-	have.volume, err = storage.Find(rpc, have.pool, v.name)
-	if have.marker != nil && libvirt.HasCode(err, golibvirt.ErrSystemError) {
-		// The daemon lists a copy before its file exists.
-		have.volume, err = &storage.Volume{StorageVol: golibvirt.StorageVol{Pool: v.pool, Name: v.name}}, nil
+	if v.creates() && libvirt.HasCode(err, golibvirt.ErrSystemError) {
+		return nil // the daemon lists a file that it cannot open
 	}
-	source := cmp.Or(v.cloneSource, v.backingVolume)
-	if err != nil || source == "" || v.command != commandCreate || have.finished() {
-		return err
-	}
-	if have.source, err = storage.Find(rpc, have.pool, source); err != nil {
-		return err
-	}
-	marker, err := storage.Find(rpc, have.pool, source+markerSuffix)
-	have.sourceUnfinished = marker != nil
 	return err
 }
 
-func (v *volume) downloadSeed(ctx context.Context, existing *storage.Volume) (seed.Files, error) {
-	if existing.Capacity > seed.MaxSize || existing.Type == "dir" {
-		return nil, nil
+// settled also wants no cause for a warning, since that may lie in what the daemon remembers.
+func (v *volume) settled(have snapshot) bool {
+	switch {
+	case !v.creates() || v.needsMaking(have):
+		return false
+	case v.isSeed:
+		return have.seed != nil && len(v.seedChanges(have.seed)) == 0
 	}
-	var image bytes.Buffer
-	if err := v.client.Download(ctx, existing.StorageVol, &image, seed.MaxSize); err != nil {
-		return nil, err
-	}
-	files, err := seed.Read(image.Bytes())
-	if errors.Is(err, seed.ErrNotSeed) {
-		return nil, nil
-	}
-	return files, err
+	return v.capacity <= have.volume.Capacity && len(v.mismatches(have.volume, have.volume.Format, have.volume.Capacity)) == 0
 }
 
-func inspect(path string) uploadFile {
-	info, err := os.Stat(path)
+// readFiles replaces what the daemon remembers with what is there.
+func (v *volume) readFiles(ctx context.Context, have *snapshot) (err error) {
+	have.pool, err = libvirt.Get(ctx, v.client, func(rpc *libvirt.RPC) (*storage.Pool, error) {
+		return storage.ReadPool(rpc, have.handle, true)
+	})
 	if err != nil {
-		return uploadFile{err: err}
+		return err
 	}
-	if !info.Mode().IsRegular() || info.Size() == 0 {
-		return uploadFile{err: fmt.Errorf("%s is empty, or not a regular file", path)}
+	names, source := []string{v.name, v.name + storage.MarkerSuffix}, cmp.Or(v.cloneSource, v.backingVolume)
+	if source != "" {
+		names = append(names, source)
 	}
-	file, err := os.Open(path) //nolint:gosec // the task names it
-	if err != nil {
-		return uploadFile{err: err}
+	if have.listing, err = storage.Look(ctx, v.client, have.pool, names...); err != nil {
+		return err
 	}
-	defer func() { _ = file.Close() }()
-	magic, err := io.ReadAll(io.LimitReader(file, 4))
-	format := cmp.Or(map[string]string{"QFI\xfb": "qcow2", "KDMV": "vmdk", "QED\x00": "qed", "cone": "vpc", "<<< ": "vdi"}[string(magic)], "raw")
-	return uploadFile{size: uint64(info.Size()), format: format, err: err} //nolint:gosec // never negative
+	listed := have.volume != nil
+	have.volume, have.marker, have.source = have.listing.Find(names[0]), have.listing.Find(names[1]), have.listing.Find(source)
+	switch {
+	case have.volume == nil:
+	case have.volume.Type == "dir" && v.command == commandDelete:
+		have.contents, err = storage.Contents(ctx, v.client, have.volume.Path)
+	case !listed:
+		err = v.readContent(ctx, have)
+	}
+	return err
+}
+
+// readContent downloads what may be a seed disk.
+func (v *volume) readContent(ctx context.Context, have *snapshot) (err error) {
+	if !v.isSeed || have.volume == nil || have.volume.Capacity > seed.MaxSize || have.volume.Type == "dir" {
+		return nil
+	}
+	var image bytes.Buffer
+	if err := storage.Download(ctx, v.client, have.volume, &image, seed.MaxSize); err != nil {
+		return err
+	}
+	have.partOfSeed = seed.Begins(image.Bytes())
+	if have.seed, err = seed.Read(image.Bytes()); errors.Is(err, seed.ErrNotSeed) {
+		return nil
+	}
+	return err
+}
+
+func (v *volume) readOrigin(ctx context.Context, have *snapshot) error {
+	have.origin.Path = storage.Text(v.definition, "backingStore/path")
+	if v.upload != "" {
+		if have.file, have.origin.Path = inspect(v.upload), ""; v.client.Local() {
+			have.origin.Path, _ = filepath.Abs(v.upload)
+		}
+	} else if have.source != nil {
+		have.origin = storage.Source{Pool: v.pool, Volume: have.source.Name}
+	}
+	unfinished, err := storage.Unfinished(ctx, v.client, have.origin)
+	have.originUnfinished = len(unfinished) > 0
+	return err
+}
+
+// readUsers follows backing chains only where an existing volume is about to be altered.
+func (v *volume) readUsers(ctx context.Context, have *snapshot) (err error) {
+	switch {
+	case have.volume == nil && have.origin == (storage.Source{}):
+		return nil
+	case have.volume == nil:
+		have.usage, err = storage.SurveyGuests(ctx, v.client)
+		return err
+	case v.isSeed && (v.settled(*have) || have.finished() && have.seed == nil):
+		return nil
+	case !v.creates() || v.isSeed || v.needsMaking(*have):
+		have.usage, err = storage.Survey(ctx, v.client)
+		return err
+	case v.capacity == 0:
+		have.usage = &storage.Usage{}
+		return nil
+	}
+	for _, survey := range []func(context.Context, *libvirt.Client) (*storage.Usage, error){storage.SurveyGuests, storage.Survey} {
+		if have.usage, err = survey(ctx, v.client); err != nil {
+			return err
+		}
+		if have.liveCapacity, err = v.readLiveCapacity(ctx, *have); err != nil || v.capacity <= have.capacity() {
+			return err
+		}
+	}
+	return nil
 }

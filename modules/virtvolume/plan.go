@@ -1,11 +1,9 @@
 package virtvolume
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
@@ -15,6 +13,7 @@ import (
 )
 
 func (v *volume) Plan(have snapshot) (plan module.Plan, err error) {
+	plan.Destructive = v.removes()
 	switch {
 	case have.poolMissing && v.command == commandDelete:
 		plan.Warnings = append(plan.Warnings, "the pool does not exist")
@@ -22,45 +21,69 @@ func (v *volume) Plan(have snapshot) (plan module.Plan, err error) {
 		plan.Missing = append(plan.Missing, errors.New("the pool does not exist; create it with virt_pool"))
 	case have.poolStopped:
 		plan.Missing = append(plan.Missing, errors.New("the pool is not active; start it with virt_pool"))
-	case v.command == commandDelete || v.command == commandWipe:
+	case have.pool == nil:
+		// The task only reads, or the daemon's list showed that there is nothing to do.
+	case v.removes():
 		err = v.planRemoval(&plan, have)
-	case v.creates() && !have.finished():
+	case v.needsMaking(have):
 		err = v.planCreation(&plan, have)
 	case v.isSeed:
 		err = v.planSeedUpdate(&plan, have)
-	case v.creates():
+	default:
 		v.planGrowth(&plan, have)
 	}
+	v.allowForListing(&plan, have)
 	return plan, err
 }
 
-func refuseIfBacking(have snapshot) error {
-	if overlays := have.usage.Overlays(have.volume); len(overlays) > 0 {
-		return fmt.Errorf("it is the backing image of volume %q in pool %q, whose data would be lost; delete that first", overlays[0].Name, overlays[0].Pool)
+// allowForListing keeps a plan from resting on what the daemon merely remembers.
+func (v *volume) allowForListing(plan *module.Plan, have snapshot) {
+	unreadable, acts := have.listing.Unreadable, len(plan.Steps) > 0
+	switch {
+	case have.listing.Stale && acts:
+		plan.Steps[0].Do = func(ctx context.Context) error {
+			if err := storage.Refresh(ctx, v.client, have.pool); err != nil {
+				return err
+			}
+			return module.Conflict(errors.New("libvirt's list of the pool's volumes keeps differing from the files"))
+		}
+	case unreadable != nil && v.removes() && (have.volume != nil || unreadable.Missing()):
+		// Deleting the file that libvirt cannot read may be the cure.
+	case unreadable != nil && (acts || v.removes()):
+		plan.Blocked = append(plan.Blocked, fmt.Errorf("libvirt cannot read the pool's folder: %w; mend that first", unreadable))
+	case have.listing.Cached && v.removes() && have.volume == nil:
+		plan.Warnings = append(plan.Warnings, "the pool was not refreshed, so the volume may exist without libvirt's knowledge")
 	}
-	return nil
 }
 
 func (v *volume) planRemoval(plan *module.Plan, have snapshot) error {
+	wipes := have.volume != nil && (v.wipe || v.command == commandWipe)
+	var losses []module.Change
 	if have.volume != nil {
-		if err := refuseIfBacking(have); err != nil {
-			return err
+		if key := storage.Text(v.definition, "key"); key != "" && key != have.volume.Key {
+			return fmt.Errorf("it has the key %s, and the XML gives %s; make them agree, or leave xml out", have.volume.Key, key)
 		}
-		for _, disk := range have.usage.Users(have.volume) {
-			if disk.Live {
-				plan.Warnings = append(plan.Warnings, fmt.Sprintf("the running guest %q uses it", disk.Guest.Name))
-			}
+		users := have.usage.Dependents(have.volume)
+		if wipes {
+			users = append(users, storage.VolumeNames(have.usage.Links(have.volume))...)
 		}
-		if v.wipe || v.command == commandWipe {
-			plan.Add("wipe", func(ctx context.Context) error {
-				return storage.WhenIdle(ctx, v.client, func(rpc *libvirt.RPC) error { return rpc.StorageVolWipe(have.volume.StorageVol, 0) })
-			}, module.Changed("data", "wiped", "content"))
+		have.usage.Guard(plan, module.Use{Users: users, Remedy: "detach or remove those first", Forced: v.force})
+		if format, _ := have.shapeOf(have.volume); format == "qcow2" && have.volume.Snapshots > 0 {
+			losses = append(losses, module.Changed(have.volume.Snapshots, nil, "snapshots"))
 		}
 	}
+	if len(have.contents) > 0 {
+		plan.Blocked = append(plan.Blocked, fmt.Errorf("it is a folder that is not empty; remove %s from it first", module.Abridge(have.contents)))
+	}
+	if wipes {
+		plan.Destroy("wipe", func(ctx context.Context) error {
+			return storage.WhenIdle(ctx, v.client, func(rpc *libvirt.RPC) error { return rpc.StorageVolWipe(have.volume.StorageVol, 0) })
+		}, append(losses, module.Changed("data", "wiped", "content"))...)
+	}
 	if v.command == commandDelete && (have.volume != nil || have.marker != nil) {
-		plan.Add("delete", func(ctx context.Context) error {
+		plan.Destroy("delete", func(ctx context.Context) error {
 			return inTurn(ctx, v.deleter(have.volume), v.deleter(have.marker))
-		}, module.Changed(have.state(), "absent", "state"))
+		}, append(losses, module.Changed(have.state(), "absent", "state"))...)
 	}
 	return nil
 }
@@ -75,94 +98,38 @@ func (s snapshot) state() string {
 	return "absent"
 }
 
-func (v *volume) planCreation(plan *module.Plan, have snapshot) error {
-	if have.volume != nil {
-		if err := v.refuseToDiscard(have); err != nil {
-			return err
-		}
-		plan.Warnings = append(plan.Warnings, "an earlier run did not finish it, so it is made again")
-	}
-	changes := []module.Change{module.Changed(have.state(), "present", "state")}
-	note := func(key string, value any) {
-		if value != "" && value != uint64(0) {
-			changes = append(changes, module.Changed(nil, value, key))
-		}
-	}
-	if v.isSeed {
-		plan.Add("write seed", func(ctx context.Context) error { return v.writeSeed(ctx, have) }, append(changes, v.seedChanges(nil)...)...)
-		return nil
-	}
-	note("capacity", v.capacity)
-	note("format", v.format)
-	note("clone_source", v.cloneSource)
-	note("backing_volume", v.backingVolume)
-	note("upload", v.upload)
-	if err := v.checkSource(plan, have); err != nil {
-		return err
-	}
-	action, do := "create", v.createEmpty
-	if v.upload != "" {
-		action, do = "upload", v.createFromFile
-	} else if v.cloneSource != "" {
-		action, do = "clone", v.createClone
-	}
-	plan.Add(action, func(ctx context.Context) error { return do(ctx, have) }, changes...)
-	return nil
-}
-
-// refuseToDiscard protects an unfinished volume that somebody has come to rely on.
-func (v *volume) refuseToDiscard(have snapshot) error {
-	if v.isSeed && have.volume.Capacity <= seed.MaxSize {
-		return nil
-	}
-	remedy := fmt.Sprintf("delete the volume to start again, or delete the volume %q to keep it as it is", have.marker.Name)
-	if users := have.usage.Users(have.volume); len(users) > 0 {
-		return fmt.Errorf("an earlier run did not finish it, yet guest %q uses it; %s", users[0].Guest.Name, remedy)
-	}
-	if overlays := have.usage.Overlays(have.volume); len(overlays) > 0 {
-		return fmt.Errorf("an earlier run did not finish it, yet volume %q is based on it; %s", overlays[0].Name, remedy)
-	}
-	return nil
-}
-
-func (v *volume) checkSource(plan *module.Plan, have snapshot) error {
-	source := cmp.Or(v.cloneSource, v.backingVolume)
-	switch {
-	case source != "" && have.source == nil:
-		plan.Missing = append(plan.Missing, fmt.Errorf("its source, volume %q, does not exist; create it, or refresh the pool if its file is new", source))
-	case have.sourceUnfinished:
-		plan.Missing = append(plan.Missing, fmt.Errorf("its source, volume %q, is unfinished; run the task that creates it again", source))
-	case errors.Is(have.file.err, fs.ErrNotExist):
-		plan.Missing = append(plan.Missing, fmt.Errorf("upload: %s does not exist on the host that runs the module; copy it there first", v.upload))
-	case have.file.err != nil:
-		return fmt.Errorf("upload: %w", have.file.err)
-	case v.upload != "" && v.format != "" && !sameFormat(v.format, have.file.format):
-		return fmt.Errorf("upload: %s is %s, not %s, and is not converted; leave the format out, or upload it and then clone it", v.upload, have.file.format, v.format)
-	case source+v.upload == "" && v.definition.SelectElement("capacity") == nil && v.definition.SelectElement("backingStore") == nil:
-		plan.Missing = append(plan.Missing, errors.New("it does not exist, and the task gives neither a capacity nor a source to create it with"))
-	}
-	return nil
-}
-
-// sameFormat knows that libvirt calls a raw file iso once it holds a CD's file system.
-func sameFormat(a, b string) bool {
-	raw := []string{"raw", "iso"}
-	return a == b || slices.Contains(raw, a) && slices.Contains(raw, b)
-}
-
+// planSeedUpdate lets guests use the seed. One that is running keeps the old file until it stops.
 func (v *volume) planSeedUpdate(plan *module.Plan, have snapshot) error {
 	if have.seed == nil {
 		return errors.New("it exists and is not a cloud-init seed disk; choose another name, or delete it first")
 	}
-	if changes := v.seedChanges(have.seed); len(changes) > 0 {
-		plan.Add("write seed", func(ctx context.Context) error { return v.writeSeed(ctx, have) }, changes...)
+	changes := v.seedChanges(have.seed)
+	if len(changes) == 0 {
+		return nil
 	}
+	if foreign := have.seed.Foreign(); len(foreign) > 0 {
+		plan.Blocked = append(plan.Blocked,
+			fmt.Errorf("it also holds %s, which a new seed disk would lack; choose another name, or delete it first", module.Abridge(foreign)))
+	}
+	v.guardSeed(plan, have)
+	plan.Destroy("write seed", func(ctx context.Context) error { return v.writeSeed(ctx, have) }, changes...)
 	return nil
+}
+
+func (v *volume) guardSeed(plan *module.Plan, have snapshot) {
+	based := slices.DeleteFunc(have.usage.Users(have.volume), func(disk storage.Disk) bool { return have.usage.Is(disk, have.volume) })
+	plan.InUse(module.Use{
+		Users:  append(storage.UserNames(based), storage.VolumeNames(have.usage.Overlays(have.volume))...),
+		Remedy: "it is a backing image, so remove those first", Forcible: true, Forced: v.force,
+	})
 }
 
 // seedChanges hides the content, which often holds passwords and keys.
 func (v *volume) seedChanges(have seed.Files) (changes []module.Change) {
 	for _, name := range seed.Differences(have, v.seed) {
+		if slices.Contains(have.Foreign(), name) {
+			continue
+		}
 		change := module.Changed(nil, nil, "files", name)
 		if content, ok := have[name]; ok {
 			change.Before = content
@@ -173,18 +140,4 @@ func (v *volume) seedChanges(have seed.Files) (changes []module.Change) {
 		changes = append(changes, change.Hide())
 	}
 	return changes
-}
-
-func (v *volume) planGrowth(plan *module.Plan, have snapshot) {
-	existing := have.volume
-	if v.format != "" && existing.Format != "" && !sameFormat(v.format, existing.Format) {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("it is %s, not %s; an existing volume is never converted", existing.Format, v.format))
-	}
-	// Sizes are rounded up to sectors, and on block devices to far larger extents.
-	if v.capacity > 0 && existing.Type == "file" && existing.Capacity > v.capacity && existing.Capacity-v.capacity >= 1<<20 {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("it has %d bytes, more than the %d asked for; a volume is never shrunk", existing.Capacity, v.capacity))
-	}
-	if v.capacity > existing.Capacity {
-		plan.Add("grow", func(ctx context.Context) error { return v.grow(ctx, have) }, module.Changed(existing.Capacity, v.capacity, "capacity"))
-	}
 }

@@ -25,7 +25,11 @@ func (v *volume) Report(ctx context.Context, outcome module.Outcome[snapshot]) (
 		// Check mode cannot know more, and later tasks may still refer to the keys.
 		answer = module.Data{"name": v.name, "path": module.Unknown, "key": module.Unknown, "XMLDesc": module.Unknown}
 	case v.creates():
-		answer = describe(now.volume)
+		entry := describe(now.volume)
+		if now.usage != nil {
+			entry["capacity"] = now.capacity()
+		}
+		answer = entry
 	case v.command == commandGetXML && now.volume == nil:
 		answer = module.Data{"Error": "libvirt.VIR_ERR_NO_STORAGE_VOL: " + notFound}
 	case v.command == commandGetXML:
@@ -50,7 +54,7 @@ func (v *volume) list(ctx context.Context, now snapshot) ([]module.Data, error) 
 		return entries, nil
 	}
 	err := v.client.Read(ctx, func(rpc *libvirt.RPC) error {
-		volumes, err := storage.List(rpc, now.pool)
+		volumes, err := storage.List(rpc, now.handle)
 		if err != nil {
 			return err
 		}

@@ -37,7 +37,7 @@ func (v *volume) String() string {
 }
 
 func (v *volume) Locks() []string {
-	if v.command == commandList || v.command == commandGetXML {
+	if v.onlyReads() {
 		return nil
 	}
 	return []string{libvirt.LockName("volume", v.pool+"/"+v.name)}
@@ -45,18 +45,25 @@ func (v *volume) Locks() []string {
 
 func (v *volume) creates() bool { return v.command == commandCreate || v.command == commandSeed }
 
+func (v *volume) removes() bool { return v.command == commandDelete || v.command == commandWipe }
+
+func (v *volume) onlyReads() bool { return !v.creates() && !v.removes() }
+
 func (t *task) wish(command string, run *module.Run) (v *volume, err error) {
 	v = &volume{task: t, command: command, definition: etree.NewElement("volume")}
 	v.isSeed = command == commandSeed || command == commandCreate && t.cloudInit != nil && t.xml == nil && t.cloneSource == ""
 	if command == commandList {
 		return v, nil
 	}
-	if t.xml != nil && (command == commandCreate || t.name == "") {
+	if t.xml != nil && (command == commandCreate || v.removes() || t.name == "") {
 		if v.definition, err = xmldef.Parse(*t.xml, "volume"); err != nil {
 			return nil, err
 		}
 		inXML := storage.Text(v.definition, "name")
 		if inXML != "" && t.name != "" && inXML != t.name {
+			if v.removes() {
+				return nil, fmt.Errorf("name is %q, but the XML's name is %q, so it is unclear which to %s; give only one", t.name, inXML, command)
+			}
 			run.Warn(fmt.Sprintf("name is %q, but the XML's name %q is used", t.name, inXML))
 		}
 		t.name = cmp.Or(inXML, t.name)
@@ -103,6 +110,9 @@ func (v *volume) readShape() error {
 		setCapacity(v.definition, uint64(*given))
 	}
 	if element := v.definition.SelectElement("capacity"); element != nil {
+		if element.SelectAttrValue("unit", "") == "" && module.IsBareSize(element.Text()) {
+			return fmt.Errorf("<capacity> is %s, which without a unit means bytes; give one, as in unit='GiB'", strings.TrimSpace(element.Text()))
+		}
 		var ok bool
 		if v.capacity, ok = xmldef.Bytes(element.Text(), element.SelectAttrValue("unit", "")); !ok {
 			return fmt.Errorf("%s is not a size; give a whole number and a unit such as MiB or GiB", strings.Join(strings.Fields(xmldef.Format(element)), " "))

@@ -47,38 +47,19 @@ func (v *volume) creator(pool golibvirt.StoragePool, definition *etree.Element, 
 	})
 }
 
-// discover has the daemon look for files that it does not list yet, so that none is taken for ours.
-func (v *volume) discover(ctx context.Context, have snapshot) error {
-	if have.state() != "absent" {
-		return nil
-	}
-	err := v.client.Job(ctx, func(rpc *libvirt.RPC) error { return rpc.StoragePoolRefresh(have.pool, 0) })
-	if err != nil && !storage.IsBusy(err) {
-		return module.Refused(err)
-	}
-	found, err := libvirt.Get(ctx, v.client, func(rpc *libvirt.RPC) (*storage.Volume, error) { return storage.Find(rpc, have.pool, v.name) })
-	if found != nil {
-		return module.Conflict(errors.New("it has appeared meanwhile"))
-	}
-	return module.Refused(err)
-}
-
 func (v *volume) createEmpty(ctx context.Context, have snapshot) error {
 	definition := v.definition.Copy()
 	if have.source != nil {
 		xmldef.Ensure(definition, "backingStore", "path").SetText(have.source.Path)
-		format := have.source.Format
-		if format == "" || format == "iso" {
+		format, capacity := have.shapeOf(have.source)
+		if !isImage(format) {
 			format = "raw"
 		}
 		setFormat(definition, "backingStore", format)
 		// An overlay that is smaller than its base would cut off the file system.
-		setCapacity(definition, max(v.capacity, have.source.Capacity))
+		setCapacity(definition, max(v.capacity, capacity))
 	}
-	if err := v.discover(ctx, have); err != nil {
-		return err
-	}
-	return inTurn(ctx, v.deleter(have.volume), v.deleter(have.marker), v.creator(have.pool, definition, new(golibvirt.StorageVol)))
+	return inTurn(ctx, v.deleter(have.volume), v.deleter(have.marker), v.creator(have.handle, definition, new(golibvirt.StorageVol)))
 }
 
 func (v *volume) createClone(ctx context.Context, have snapshot) error {
@@ -89,7 +70,7 @@ func (v *volume) createClone(ctx context.Context, have snapshot) error {
 	var made golibvirt.StorageVol
 	return v.marked(ctx, have, func(ctx context.Context) error {
 		return storage.WhenIdle(ctx, v.client, func(rpc *libvirt.RPC) (err error) {
-			made, err = rpc.StorageVolCreateXMLFrom(have.pool, xmldef.Format(definition), have.source.StorageVol, 0)
+			made, err = rpc.StorageVolCreateXMLFrom(have.handle, xmldef.Format(definition), have.source.StorageVol, 0)
 			return err
 		})
 	}, v.enlarger(&made))
@@ -116,7 +97,7 @@ func (v *volume) writeSeed(ctx context.Context, have snapshot) error {
 }
 
 // fill uploads into a new raw volume. An image has a format and a capacity of its own, which the daemon must then read.
-func (v *volume) fill(ctx context.Context, have snapshot, content io.Reader, size, room uint64, isImage bool) error {
+func (v *volume) fill(ctx context.Context, have snapshot, content io.Reader, size, room uint64, hasHeader bool) error {
 	definition := v.definition.Copy()
 	setCapacity(definition, room)
 	for _, path := range []string{"target/format", "target/compat", "target/features", "backingStore"} {
@@ -126,28 +107,27 @@ func (v *volume) fill(ctx context.Context, have snapshot, content io.Reader, siz
 	}
 	var made golibvirt.StorageVol
 	finish := []write{func(ctx context.Context) error { return v.client.Upload(ctx, made, content, size) }}
-	if isImage {
-		finish = append(finish, func(ctx context.Context) error {
-			return storage.WhenIdle(ctx, v.client, func(rpc *libvirt.RPC) error { return rpc.StoragePoolRefresh(have.pool, 0) })
-		}, v.enlarger(&made))
+	if hasHeader {
+		finish = append(finish, func(ctx context.Context) error { return storage.Refresh(ctx, v.client, have.pool) }, v.enlarger(&made))
 	}
-	return v.marked(ctx, have, v.creator(have.pool, definition, &made), finish...)
+	return v.marked(ctx, have, v.creator(have.handle, definition, &made), finish...)
 }
 
 // marked replaces whatever is there with a volume that create makes and finish completes.
 // The marker stands from before the first write until after the last.
 func (v *volume) marked(ctx context.Context, have snapshot, create write, finish ...write) error {
-	if err := v.discover(ctx, have); err != nil {
-		return err
-	}
 	marker := have.marker
 	if marker == nil {
 		var err error
-		if marker, err = v.mark(ctx, have.pool); err != nil {
+		if marker, err = v.mark(ctx, have.handle); err != nil {
 			return err
 		}
 	}
 	if err := inTurn(ctx, v.deleter(have.volume)); err != nil {
+		// A whole volume that the daemon would not delete must not stay marked.
+		if errors.As(err, new(golibvirt.Error)) && have.marker == nil && inTurn(ctx, v.deleter(marker)) == nil {
+			return err
+		}
 		return module.Partial(err)
 	}
 	if err := create(ctx); err != nil {
@@ -162,38 +142,11 @@ func (v *volume) marked(ctx context.Context, have snapshot, create write, finish
 
 func (v *volume) mark(ctx context.Context, pool golibvirt.StoragePool) (*storage.Volume, error) {
 	definition := etree.NewElement("volume")
-	xmldef.Ensure(definition, "name").SetText(v.name + markerSuffix)
+	xmldef.Ensure(definition, "name").SetText(v.name + storage.MarkerSuffix)
 	setCapacity(definition, 128<<10) // a whole number of blocks in any pool
 	marker := &storage.Volume{}
 	if err := v.creator(pool, definition, &marker.StorageVol)(ctx); err != nil {
 		return nil, fmt.Errorf("mark it as unfinished: %w", err)
 	}
 	return marker, nil
-}
-
-// enlarger grows a new volume, which has the size of its source, to the capacity that the task asks for.
-func (v *volume) enlarger(made *golibvirt.StorageVol) write {
-	if v.capacity == 0 {
-		return nil
-	}
-	return v.client.Step(func(rpc *libvirt.RPC) error {
-		_, capacity, _, err := rpc.StorageVolGetInfo(*made)
-		if err != nil || capacity >= v.capacity {
-			return err
-		}
-		return rpc.StorageVolResize(*made, v.capacity, 0)
-	})
-}
-
-// grow leaves a file to the guest that has it open. That guest holds the lock, and sees the new size at once.
-func (v *volume) grow(ctx context.Context, have snapshot) error {
-	users := have.usage.Users(have.volume)
-	user := slices.IndexFunc(users, func(disk storage.Disk) bool { return disk.Live && disk.Private })
-	return storage.WhenIdle(ctx, v.client, func(rpc *libvirt.RPC) error {
-		if user >= 0 && have.volume.Type == "file" {
-			const sector = 512
-			return rpc.DomainBlockResize(users[user].Guest, users[user].Target, (v.capacity+sector-1)/sector*sector, golibvirt.DomainBlockResizeBytes)
-		}
-		return rpc.StorageVolResize(have.volume.StorageVol, v.capacity, 0)
-	})
 }

@@ -27,7 +27,8 @@ attributes:
 options:
   name:
     description:
-      - The pool's name. It sets or overrides the one in O(xml).
+      - The pool's name. It sets or overrides the one in O(xml). A task that removes or formats the pool needs the two
+        to agree.
     type: str
     aliases:
       - pool
@@ -75,7 +76,8 @@ options:
   mode:
     description:
       - How to build or delete the storage. Only V(overwrite) formats a device that holds data, and only with
-        O(command=build) or for a pool that the task creates.
+        O(command=build) or for a pool that the task creates. V(no_overwrite) formats one on which libvirt recognises
+        nothing.
     type: str
     choices:
       - new
@@ -85,6 +87,12 @@ options:
       - overwrite
       - normal
       - zeroed
+  force:
+    description:
+      - Stops, removes, deletes, formats or moves the pool although guests or other pools use it. The users are not
+        stopped, changed or deleted.
+    type: bool
+    default: false
   uri:
     description:
       - 'The daemon, as C(virsh --connect) takes it: V(qemu:///session), V(qemu+ssh://USER@HOST/system),
@@ -106,10 +114,12 @@ options:
     type: bool
     default: false
 notes:
-  - Only a pool that the task defines is built unasked. A device is formatted only if it holds nothing that libvirt
-    recognises, or with O(mode=overwrite).
-  - O(state=deleted) removes a directory pool with its volumes, and a volume group with its logical volumes. Of a
-    mounted pool it removes only the mount point. It refuses while a guest or another pool's volume uses the data.
+  - Only a pool that the task defines is built unasked. Its device is formatted only if it is seen to be blank, or if
+    O(mode) allows it.
+  - O(state=deleted) removes a directory pool with all its files, and a volume group with its logical volumes. Of a
+    mounted pool it removes only the mount point.
+  - Without O(force), a pool is not stopped, removed, deleted, formatted or moved to other storage while that would cost
+    a guest its disk.
   - libvirt cannot tell whether a stopped pool is built, so O(command=build) and O(command=delete) report a change for
     it every time.
   - This module takes the options of C(community.libvirt.virt_pool) and can replace it.

@@ -28,7 +28,7 @@ attributes:
 options:
   name:
     description:
-      - The volume's name. When creating, a name in O(xml) comes first.
+      - The volume's name. When creating, a name in O(xml) comes first. When deleting or wiping, the two must agree.
     type: str
     aliases:
       - volume
@@ -64,13 +64,14 @@ options:
     type: str
   capacity:
     description:
-      - The least size that the guest sees, such as V(20G). It overrides the one in O(xml).
+      - The least size that the guest sees, such as V(20G). It overrides the one in O(xml). A number under 1 MiB needs a
+        unit.
     type: bytes
   format:
     description:
       - The format of a new volume, such as V(qcow2) or V(raw). It overrides the one in O(xml).
       - By default V(qcow2) with O(backing_volume), the source's for a clone without O(xml), and otherwise the pool's
-        choice.
+        choice. A volume with a name such as V(web.qcow2) is made raw only if this says V(raw).
     type: str
   clone_source:
     description:
@@ -85,6 +86,7 @@ options:
   upload:
     description:
       - A file, on the host that runs the module, to fill a new volume with. It is not converted.
+      - A compressed file, an archive or a web page is refused unless O(format) is V(raw).
       - It cannot be combined with C(clone_source) or C(backing_volume) or C(cloudinit_config).
     type: path
   cloudinit_config:
@@ -96,6 +98,12 @@ options:
   wipe:
     description:
       - Overwrites the volume's data before deleting it.
+    type: bool
+    default: false
+  force:
+    description:
+      - Goes ahead although a guest or another volume uses the volume, or a running guest writes to its source. The
+        users are not stopped, changed or deleted.
     type: bool
     default: false
   uri:
@@ -120,10 +128,10 @@ options:
     default: false
 notes:
   - While a volume is being filled, a small one named C(NAME.brisk-unfinished) stands beside it. If a run is
-    interrupted, the next one sees that and starts again.
-  - A volume that another volume of an active pool is an overlay of is neither deleted nor wiped.
-  - The diff hides the content of a seed disk. Ansible still shows a task's arguments with C(-vvv), so use C(no_log) if
-    they hold secrets.
+    interrupted, the next one that brings the content starts again.
+  - Without O(force), a volume that a guest, a snapshot or an overlay uses is neither deleted nor wiped, and a backing
+    image is not grown.
+  - The diff hides the content of a seed disk, and the result does not repeat O(cloudinit_config).
   - This module takes the options of C(community.libvirt.virt_volume) and can replace it.
 """
 

@@ -42,10 +42,11 @@ func TestCloneThatIsKilledHalfWay(t *testing.T) {
 	require.Eventually(t, func() bool { return p.files()["copy"] != "" }, 5*time.Minute, 20*time.Millisecond)
 	first.Kill()
 
-	const deleteVolume = "procedure 94"
+	// Either call is refused for as long as the copy goes on.
+	waits := func(call string) bool { return call == "procedure 83" || call == "procedure 94" }
 	proxy := faults.NewProxy(t, faults.Libvirt(p.Libvirtd), nil)
 	second := proxy.Route(task).Start(t)
-	require.Eventually(t, func() bool { return slices.Contains(proxy.Calls(), deleteVolume) }, time.Minute, 20*time.Millisecond)
+	require.Eventually(t, func() bool { return slices.ContainsFunc(proxy.Calls(), waits) }, time.Minute, 20*time.Millisecond)
 	write(t, gate, nil)
 	result := second.Result(t)
 	require.True(t, result.Changed() && !result.Failed(), result)

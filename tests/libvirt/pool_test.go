@@ -22,7 +22,7 @@ func TestPoolFromNothingAndBack(t *testing.T) {
 	assert.Equal(t, []string{"build and start", "define", "set autostart"}, result.Actions())
 	assert.Equal(t, p.name, result["created"])
 	assert.Regexp(t, `^active=1 persistent=1 autostart=1`, p.definition())
-	assert.Equal(t, 9, p.calls(task))
+	assert.Equal(t, 8, p.calls(task))
 
 	p.put("data")
 	files := p.files()
@@ -129,7 +129,7 @@ func TestPoolFormatsNoDeviceThatHoldsData(t *testing.T) {
 	run(t, "mkfs.ext2", "-q", device)
 	before := read(t, device)
 	xml := "<pool type='fs'><source><device path='" + device + "'/><format type='xfs'/></source><target><path>" + p.dir + "</path></target></pool>"
-	p.want(args{"state": "active", "xml": xml}).Fails(t, "building it failed", "overwrite is necessary")
+	p.want(args{"state": "active", "mode": "no_overwrite", "xml": xml}).Fails(t, "building it failed", "overwrite is necessary")
 	assert.Equal(t, before, read(t, device))
 	assert.Empty(t, p.definition())
 
@@ -156,8 +156,7 @@ func TestDeletingAPoolSparesWhatOthersNeed(t *testing.T) {
 
 	require.NoError(t, os.Mkdir(p.path("nested"), 0o700))
 	write(t, p.path("nested/disk"), []byte("data"))
-	task.Fails(t, "not empty")
-	assert.FileExists(t, base)
+	harness.Blocked(t, task, both, "not empty")
 	require.NoError(t, os.RemoveAll(p.path("nested")))
 
 	require.NoError(t, os.Symlink(other.put("elsewhere"), p.path("link")))

@@ -99,8 +99,8 @@ func TestVolumeDestroysOnlyWhatItNames(t *testing.T) {
 	both := func() any { return []any{p.files(), other.files()} }
 	seed := args{"cloudinit_config": args{"METADATA": args{"a": 1}}}
 
-	harness.Refuses(t, p.volume("base", args{"state": "absent"}), both, "backing image", "top.qcow2")
-	harness.Refuses(t, p.volume("base", args{"command": "wipe"}), both, "backing image")
+	harness.Blocked(t, p.volume("base", args{"state": "absent"}), both, "in use", "top.qcow2")
+	harness.Refuses(t, p.volume("base", args{"command": "wipe"}), both, "top.qcow2")
 	harness.Refuses(t, p.present("disk", seed), both, "not a cloud-init seed disk")
 	harness.Unchanged(t, p.present("disk", args{"clone_source": "base"}), both)
 	harness.Unchanged(t, p.present("disk", args{"upload": p.path("base"), "wipe": true}), both)
@@ -108,7 +108,7 @@ func TestVolumeDestroysOnlyWhatItNames(t *testing.T) {
 	harness.Unchanged(t, p.volume(other.path("disk"), args{"state": "absent"}), both)
 	harness.Refuses(t, p.present("../"+newName("outside"), args{"upload": p.path("base")}), both, "'/'")
 
-	for _, options := range []args{{"upload": p.path("base")}, {"clone_source": "base"}, {"capacity": 4}} {
+	for _, options := range []args{{"upload": p.path("base")}, {"clone_source": "base"}, {"capacity": "4B"}} {
 		name := newName("unlisted")
 		write(t, p.path(name), []byte("copied in behind the daemon's back"))
 		harness.Unchanged(t, p.present(name, options), both)
@@ -130,7 +130,7 @@ func TestUnfinishedVolumeIsNotTakenForAWholeOne(t *testing.T) {
 	p.put("half" + marker)
 	task := p.present("half", args{"clone_source": "source"})
 	harness.Lacks(t, p.present("next", args{"backing_volume": "half"}), p.content, "unfinished")
-	harness.Lacks(t, p.present("half", nil), p.content, "neither a capacity nor a source")
+	harness.Lacks(t, p.present("half", nil), p.content, "cannot make its content again")
 
 	g := s.guest().defined(disk(p.path("half"), "vda", ""))
 	harness.Refuses(t, task, p.content, "did not finish", g.name)

@@ -31,12 +31,19 @@ var ErrNotSeed = errors.New("it is not a cloud-init seed disk")
 // Files maps the names of a seed's files to their content.
 type Files map[string]string
 
+var fileNames = map[string]string{"METADATA": "meta-data", "USERDATA": "user-data", "NETWORK_CONFIG": "network-config"}
+
+// Foreign names the files, such as vendor-data, that FromConfig cannot make.
+func (f Files) Foreign() []string {
+	known := slices.Collect(maps.Values(fileNames))
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f)), func(name string) bool { return slices.Contains(known, name) })
+}
+
 // FromConfig renders the keys METADATA, USERDATA and NETWORK_CONFIG, and lists any others. Text is
 // taken as it is, and anything else becomes YAML. There are no files if it has none of the keys.
 func FromConfig(config map[string]any) (files Files, unknown []string, err error) {
-	names := map[string]string{"METADATA": "meta-data", "USERDATA": "user-data", "NETWORK_CONFIG": "network-config"}
 	for _, key := range slices.Sorted(maps.Keys(config)) {
-		name, known := names[key]
+		name, known := fileNames[key]
 		if !known {
 			unknown = append(unknown, key)
 			continue
@@ -119,6 +126,13 @@ func (f Files) Image() (image []byte, err error) {
 		return nil, fmt.Errorf("the seed disk would exceed %d MiB", MaxSize>>20)
 	}
 	return buffer.Bytes(), nil
+}
+
+// Begins tells whether an image is blank or starts as a seed disk does, as one that was being written would.
+func Begins(image []byte) bool {
+	const labelAt = 16*2048 + 40
+	start := image[min(labelAt, len(image)):min(labelAt+len(label), len(image))]
+	return strings.EqualFold(string(start), label) || len(bytes.TrimLeft(image, "\x00")) == 0
 }
 
 // Read returns the files of a seed disk, whoever made it.

@@ -2,6 +2,8 @@ package storage
 
 import (
 	"cmp"
+	"path"
+	"strings"
 
 	"github.com/beevik/etree"
 )
@@ -33,4 +35,21 @@ func (s Source) String() string {
 		return s.Protocol + ":" + s.Name
 	}
 	return s.Path
+}
+
+// backingSource reads the name that an image's header gives: a path, rbd:POOL/IMAGE:OPTIONS, or a URL.
+func backingSource(name string) Source {
+	protocol, rest, found := strings.Cut(name, ":")
+	if !found || path.IsAbs(name) {
+		return Source{Path: name}
+	}
+	protocol, _, _ = strings.Cut(protocol, "+")
+	if server, isURL := strings.CutPrefix(rest, "//"); isURL {
+		_, rest, _ = strings.Cut(server, "/")
+		rest, _, _ = strings.Cut(rest, "?")
+	} else {
+		// The options can hold a key.
+		rest, _, _ = strings.Cut(rest, ":")
+	}
+	return Source{Protocol: protocol, Name: rest}
 }

@@ -1,187 +1,205 @@
 package storage
 
 import (
-	"context"
-	"path/filepath"
+	"errors"
+	"fmt"
+	"os"
+	"path"
 	"slices"
 
-	"github.com/beevik/etree"
-	golibvirt "github.com/digitalocean/go-libvirt"
-
-	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
-	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// Disk is one use that a guest makes of a file or a volume.
-type Disk struct {
-	Guest golibvirt.Domain
-	// Target is the guest's name for the device, such as vda.
-	Target string
-	Source
-	// Live means that the guest is running with it now.
-	Live bool
-	// Private means a hard disk that the guest writes to and does not share: no CD, kernel or backing image.
-	Private bool
-}
-
-// Usage is what depends on volumes: the disks of all guests, and the volumes of all active pools.
+// Usage is what depends on volumes: the disks of all guests, and the volumes of all pools.
 type Usage struct {
-	Disks   []Disk
+	Disks []Disk
+	Pools []*Pool
+	// Volumes are those of the active pools, and include files that the daemon has not listed yet.
 	Volumes []*Volume
 	// Unread lists the images whose backing chains could not be followed. A plan that destroys something must warn of them.
 	Unread []Unread
-	local  bool
+
+	// pooled also has the volumes of stopped pools, and images, by path, also the files outside any pool.
+	pooled []*Volume
+	images map[string]*Volume
+	stats  map[string]os.FileInfo
+	chains map[Source]chain
+	// blind means that the connection shows no guests.
+	local, blind bool
 }
 
-// Survey reads the Usage. It costs a call for each guest and volume, so it is for tasks that are about to write.
-func Survey(ctx context.Context, client *libvirt.Client) (*Usage, error) {
-	usage := &Usage{local: client.Local()}
-	return usage, client.Read(ctx, func(rpc *libvirt.RPC) error {
-		if err := usage.readGuests(rpc); err != nil {
-			return err
-		}
-		pools, _, err := rpc.ConnectListAllStoragePools(1, golibvirt.ConnectListStoragePoolsActive)
-		if err != nil {
-			return err
-		}
-		for _, pool := range pools {
-			volumes, err := List(rpc, pool)
-			// The pool may have been stopped since.
-			if err != nil && !libvirt.HasCode(err, golibvirt.ErrNoStoragePool, golibvirt.ErrOperationInvalid) {
-				return err
-			}
-			usage.Volumes = append(usage.Volumes, volumes...)
-		}
-		return nil
-	})
-}
-
-func (u *Usage) readGuests(rpc *libvirt.RPC) error {
-	guests, _, err := rpc.ConnectListAllDomains(1, 0)
-	if libvirt.IsUnsupported(err) {
-		return nil // a connection to the storage driver alone
-	} else if err != nil {
-		return err
-	}
-	for _, guest := range guests {
-		views := []golibvirt.DomainXMLFlags{golibvirt.DomainXMLInactive}
-		if guest.ID >= 0 {
-			views = append(views, 0)
-		}
-		for _, view := range views {
-			text, err := rpc.DomainGetXMLDesc(guest, view)
-			if libvirt.IsNotFound(err) {
-				break
-			} else if err != nil {
-				return err
-			}
-			root, err := xmldef.ParseDump(text, "domain")
-			if err != nil {
-				return err
-			}
-			u.addDisks(root, Disk{Guest: guest, Live: view == 0})
-		}
-	}
-	return nil
-}
-
-func (u *Usage) addDisks(root *etree.Element, template Disk) {
-	for _, element := range root.FindElements("devices/disk") {
-		for _, source := range element.FindElements(".//source") {
-			disk := template
-			disk.Target = Attr(element, "target", "dev")
-			disk.Source = SourceOf(source)
-			disk.Private = source.Parent() == element && Attr(element, ".", "device") == "disk" &&
-				element.SelectElement("readonly") == nil && element.SelectElement("shareable") == nil
-			u.Disks = append(u.Disks, disk)
-		}
-	}
-	for _, path := range []string{"os/kernel", "os/initrd", "os/nvram"} {
-		if template.Path = Text(root, path); template.Path != "" {
-			u.Disks = append(u.Disks, template)
-		}
-	}
-}
-
-// canonical sees through symbolic links where the daemon's files are this host's.
-func (u *Usage) canonical(path string) string {
-	if u.local {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			return resolved
-		}
-	}
-	return filepath.Clean(path)
-}
-
-// SamePath tells whether two paths, of which neither is empty, lead to one file.
-func (u *Usage) SamePath(a, b string) bool {
-	return a != "" && b != "" && u.canonical(a) == u.canonical(b)
-}
-
-// Is tells whether a disk is the volume.
-func (u *Usage) Is(disk Disk, volume *Volume) bool {
-	if disk.Volume == "" {
-		return u.SamePath(disk.Path, volume.Path)
-	}
-	// Another name may lead to the same file.
-	return disk.Pool == volume.Pool && disk.Volume == volume.Name || slices.ContainsFunc(u.Volumes, func(other *Volume) bool {
-		return other.Pool == disk.Pool && other.Name == disk.Volume && u.SamePath(other.Path, volume.Path)
-	})
-}
-
-// Users returns the disks that are the volume, or have it in their backing chains. The latter are not Private.
-func (u *Usage) Users(volume *Volume) []Disk {
-	return slices.DeleteFunc(slices.Clone(u.Disks), func(disk Disk) bool { return !u.Is(disk, volume) })
-}
-
-// Overlays returns the volumes that are worthless without this one.
-func (u *Usage) Overlays(volume *Volume) []*Volume {
-	return slices.DeleteFunc(slices.Clone(u.Volumes), func(other *Volume) bool { return !u.SamePath(other.Backing, volume.Path) })
-}
-
-// Unread is an image whose header could not be read, so that what lies beneath it is unknown.
+// Unread is an image, or a folder of them, that could not be read, so that what lies beneath it is unknown.
 type Unread struct {
 	Source
 	Cause string
 }
 
 // Caveats returns the warnings about Unread for a plan that destroys something.
-func (u *Usage) Caveats() (warnings []string) {
+func (u *Usage) Caveats() []string {
+	var images []string
 	for _, image := range u.Unread {
-		warnings = append(warnings, "the backing chain of "+image.String()+" cannot be read: "+image.Cause)
+		images = append(images, fmt.Sprintf("%s (%s)", image.Source, image.Cause))
 	}
-	return warnings
+	if images == nil {
+		return nil
+	}
+	slices.Sort(images)
+	return []string{"these backing chains cannot be read, and may need what the task changes: " + module.Abridge(slices.Compact(images))}
 }
 
-// VolumeAt returns the volume of an active pool that a source leads to, or nil.
+// Guard applies the rule for things in use, which force overrides, and says what could not be read.
+func (u *Usage) Guard(plan *module.Plan, use module.Use) {
+	use.Forcible = true
+	plan.InUse(use)
+	plan.Warnings = append(plan.Warnings, u.Caveats()...)
+	if u.blind && !use.Forced {
+		plan.Blocked = append(plan.Blocked,
+			errors.New("this uri shows no guests, so their use of it is unknown; use one such as qemu:///system, or set force: true"))
+	}
+}
+
+// Is tells whether a disk is the volume.
+func (u *Usage) Is(disk Disk, volume *Volume) bool { return u.leadsTo(disk.Source, volume) }
+
+func (u *Usage) leadsTo(source Source, volume *Volume) bool {
+	return u.Same(source, Source{Path: volume.Path}) || volume.Pool != "" && u.Same(source, Source{Pool: volume.Pool, Volume: volume.Name})
+}
+
+// VolumeAt returns the volume of an active pool that a source leads to, or nil. The one that it names comes before a link to that.
 func (u *Usage) VolumeAt(source Source) *Volume {
-	for _, volume := range u.Volumes {
-		if u.Is(Disk{Source: source}, volume) {
-			return volume
-		}
+	index := slices.IndexFunc(u.Volumes, func(volume *Volume) bool { return path.Clean(volume.Path) == u.key(source) })
+	if index < 0 {
+		index = slices.IndexFunc(u.Volumes, func(volume *Volume) bool { return u.leadsTo(source, volume) })
 	}
-	return nil
+	if index < 0 {
+		return nil
+	}
+	return u.Volumes[index]
 }
 
-// Same tells whether two sources lead to one image.
-func (u *Usage) Same(a, b Source) bool {
-	volume := u.VolumeAt(a)
-	return a == b || u.SamePath(a.Path, b.Path) || volume != nil && u.Is(Disk{Source: b}, volume)
+// OpenedAs returns the format in which guests open an image, or "" if they do not say, or disagree.
+func (u *Usage) OpenedAs(image *Volume) (format string) {
+	for _, disk := range u.Disks {
+		if disk.Format == "" || disk.Snapshot != "" || !u.Is(disk, image) {
+			continue
+		}
+		if format != "" && format != disk.Format {
+			return ""
+		}
+		format = disk.Format
+	}
+	return format
+}
+
+// isRawDisk tells whether an image's header is only data that a guest has written to its disk.
+func (u *Usage) isRawDisk(image *Volume) bool { return u.OpenedAs(image) == "raw" }
+
+type chain struct {
+	beneath []Source
+	whole   bool
 }
 
 // Chain returns the images beneath a guest's disk or a volume, nearest first, and whether that is known to be all of them.
+// An image's external data file counts as beneath it.
 func (u *Usage) Chain(top Source) (beneath []Source, whole bool) {
-	for volume := u.VolumeAt(top); volume != nil && len(beneath) <= len(u.Volumes); volume = u.VolumeAt(beneath[len(beneath)-1]) {
-		if volume.Backing == "" {
-			return beneath, true
+	found, known := u.chains[top]
+	if !known {
+		if found = u.walk(top); u.chains == nil {
+			u.chains = map[Source]chain{}
 		}
-		beneath = append(beneath, Source{Path: volume.Backing})
+		u.chains[top] = found
 	}
-	return beneath, false
+	return found.beneath, found.whole
+}
+
+func (u *Usage) walk(top Source) (found chain) {
+	seen := map[*Volume]bool{}
+	for image := u.imageAt(top); image != nil && !seen[image]; image = u.imageAt(backingSource(image.Backing)) {
+		seen[image] = true
+		if image.Backing+image.DataFile == "" || u.isRawDisk(image) {
+			return chain{found.beneath, true}
+		}
+		found.beneath = append(found.beneath, image.needs()...)
+		if image.Backing == "" || image.BackingFormat == "raw" {
+			return chain{found.beneath, true}
+		}
+	}
+	return found
 }
 
 // Beneath tells whether base is in the backing chain of top.
 func (u *Usage) Beneath(top, base Source) bool {
-	chain, _ := u.Chain(top)
-	return slices.ContainsFunc(chain, func(layer Source) bool { return u.Same(layer, base) })
+	beneath, _ := u.Chain(top)
+	return slices.ContainsFunc(beneath, func(layer Source) bool { return u.Same(layer, base) })
+}
+
+// Using returns the disks that match, or that have a match in their backing chains. The latter are neither Written nor Private.
+func (u *Usage) Using(matches func(Source) bool) (users []Disk) {
+	for _, disk := range u.Disks {
+		if matches(disk.Source) {
+			users = append(users, disk)
+		} else if beneath, _ := u.Chain(disk.Source); disk.Format != "raw" && slices.ContainsFunc(beneath, matches) {
+			disk.Written, disk.Private = false, false
+			users = append(users, disk)
+		}
+	}
+	return users
+}
+
+// Users returns the disks that are the volume, or have it in their backing chains. The latter are not Private.
+func (u *Usage) Users(volume *Volume) []Disk {
+	return u.Using(func(source Source) bool { return u.leadsTo(source, volume) })
+}
+
+// Needing returns the volumes, of stopped pools too, that have a match in their backing chains.
+func (u *Usage) Needing(matches func(Source) bool) []*Volume {
+	return slices.DeleteFunc(slices.Clone(u.pooled), func(other *Volume) bool {
+		beneath, _ := u.Chain(Source{Path: other.Path})
+		return !slices.ContainsFunc(beneath, matches)
+	})
+}
+
+// Overlays returns the volumes that are worthless without this one.
+func (u *Usage) Overlays(volume *Volume) []*Volume {
+	return u.Needing(func(source Source) bool { return u.leadsTo(source, volume) })
+}
+
+// Links returns the other names under which pools hold the volume's file. Two pools on one folder make no other name.
+func (u *Usage) Links(volume *Volume) []*Volume {
+	return slices.DeleteFunc(slices.Clone(u.pooled), func(other *Volume) bool {
+		sameEntry := other.Name == volume.Name && (other.Pool == volume.Pool || u.SamePath(path.Dir(other.Path), path.Dir(volume.Path)))
+		return sameEntry || !u.SamePath(other.Path, volume.Path)
+	})
+}
+
+// Sharing returns the guests' shared folders that hold a path. A container that mounts the host's root does not own all files.
+func (u *Usage) Sharing(file string) []Disk {
+	return slices.DeleteFunc(slices.Clone(u.Disks), func(disk Disk) bool { return !disk.Share || !u.Within(file, disk.Path) })
+}
+
+// Dependents names all that would suffer from the loss of a volume.
+func (u *Usage) Dependents(volume *Volume) []string {
+	disks := slices.Concat(u.Users(volume), u.Sharing(volume.Path))
+	if volume.Type == "dir" {
+		disks = append(disks, u.Using(func(source Source) bool { return u.Within(u.pathOf(source), volume.Path) })...)
+	}
+	return append(UserNames(disks), VolumeNames(u.Overlays(volume))...)
+}
+
+// InPool tells whether a source is one of a pool's volumes, or a file in its folder.
+func (u *Usage) InPool(pool *Pool, source Source) bool {
+	if source.Pool == pool.Name || u.Within(u.pathOf(source), pool.Home()) {
+		return true
+	}
+	// Where paths can be resolved, a link in the folder does not bring in the file that it leads to.
+	if pool.Folder() != "" && u.stat(pool.Folder()) != nil && u.stat(u.pathOf(source)) != nil {
+		return false
+	}
+	return slices.ContainsFunc(u.pooled, func(volume *Volume) bool { return volume.Pool == pool.Name && u.leadsTo(source, volume) })
+}
+
+// OnDevice tells whether a source is a device, or by its name one of that device's partitions.
+func (u *Usage) OnDevice(device string, source Source) bool {
+	file := u.pathOf(source)
+	return u.SamePath(file, device) || isPartition(file, device) || isPartition(u.resolve(file), u.resolve(device))
 }

@@ -4,6 +4,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
@@ -22,8 +24,31 @@ type Volume struct {
 	// Type is file, block, dir and so on.
 	Type, Path, Format string
 	// Backing is the path of the image that the volume is an overlay of.
-	Backing  string
-	Capacity uint64
+	Backing, BackingFormat string
+	// Capacity is the size that Format gives it, and Physical that of its file.
+	Capacity, Physical uint64
+	// DataFile and Snapshots come from a qcow2 header, which only Look and Survey read.
+	DataFile  string
+	Snapshots uint64
+	// stamp is equal for all names of one file.
+	stamp string
+}
+
+func (v *Volume) needs() (sources []Source) {
+	for _, name := range []string{v.Backing, v.DataFile} {
+		if name != "" {
+			sources = append(sources, backingSource(name))
+		}
+	}
+	return sources
+}
+
+// VolumeNames names volumes in a message.
+func VolumeNames(volumes []*Volume) (names []string) {
+	for _, volume := range volumes {
+		names = append(names, fmt.Sprintf("volume %q in pool %q", volume.Name, volume.Pool))
+	}
+	return names
 }
 
 // Find returns nil if the pool has no such volume.
@@ -51,28 +76,49 @@ func Read(rpc *libvirt.RPC, handle golibvirt.StorageVol) (*Volume, error) {
 	}
 	volume := &Volume{
 		StorageVol: handle, XML: text, Type: Attr(root, ".", "type"), Path: Text(root, "target/path"),
-		Format: Attr(root, "target/format", "type"), Backing: Text(root, "backingStore/path"),
+		Format:  Attr(root, "target/format", "type"),
+		Backing: Text(root, "backingStore/path"), BackingFormat: Attr(root, "backingStore/format", "type"),
 	}
 	volume.Capacity, _ = xmldef.Bytes(Text(root, "capacity"), Attr(root, "capacity", "unit"))
+	volume.Physical, _ = xmldef.Bytes(Text(root, "physical"), Attr(root, "physical", "unit"))
+	if changed := Text(root, "target/timestamps/ctime"); changed != "" && volume.Type == "file" {
+		volume.stamp = fmt.Sprint(changed, " ", Text(root, "target/timestamps/mtime"), " ", volume.Physical, " ", Text(root, "allocation"))
+	}
 	return volume, nil
 }
 
 // List returns a pool's volumes, without those whose files were removed behind the daemon's back.
-func List(rpc *libvirt.RPC, pool golibvirt.StoragePool) (volumes []*Volume, err error) {
-	handles, _, err := rpc.StoragePoolListAllVolumes(pool, 1, 0)
-	if err != nil {
-		return nil, err
+func List(rpc *libvirt.RPC, pool golibvirt.StoragePool) ([]*Volume, error) {
+	volumes, _, err := readVolumes(rpc, pool, nil)
+	return volumes, err
+}
+
+// readVolumes reads the named volumes, or else all. Ghosts means that the daemon lists some that have no file.
+func readVolumes(rpc *libvirt.RPC, pool golibvirt.StoragePool, names []string) (volumes []*Volume, ghosts bool, err error) {
+	var handles []golibvirt.StorageVol
+	if len(names) == 0 {
+		if handles, _, err = rpc.StoragePoolListAllVolumes(pool, 1, 0); err != nil {
+			return nil, false, err
+		}
+	}
+	for _, name := range names {
+		handle, err := rpc.StorageVolLookupByName(pool, name)
+		if err == nil {
+			handles = append(handles, handle)
+		} else if !libvirt.HasCode(err, golibvirt.ErrNoStorageVol) {
+			return nil, false, err
+		}
 	}
 	for _, handle := range handles {
 		volume, err := Read(rpc, handle)
-		if err != nil && !libvirt.HasCode(err, golibvirt.ErrSystemError, golibvirt.ErrOperationInvalid) {
-			return nil, err
+		if err != nil && !errors.As(err, new(golibvirt.Error)) {
+			return nil, false, err
 		}
-		if volume != nil {
+		if ghosts = ghosts || volume == nil; volume != nil {
 			volumes = append(volumes, volume)
 		}
 	}
-	return volumes, nil
+	return volumes, ghosts, nil
 }
 
 // Text returns the text of the element at path, or "".
@@ -113,10 +159,21 @@ func WhenIdle(ctx context.Context, client *libvirt.Client, call func(*libvirt.RP
 	return err
 }
 
-// Delete removes a volume, if it is still there.
+// Delete removes a volume, if it is still there, also one that the daemon has not listed yet.
 func Delete(ctx context.Context, client *libvirt.Client, volume golibvirt.StorageVol) error {
-	err := WhenIdle(ctx, client, func(rpc *libvirt.RPC) error { return rpc.StorageVolDelete(volume, 0) })
-	if libvirt.HasCode(err, golibvirt.ErrNoStorageVol) {
+	remove := func(rpc *libvirt.RPC) error { return rpc.StorageVolDelete(volume, 0) }
+	err := WhenIdle(ctx, client, remove)
+	if !libvirt.HasCode(err, golibvirt.ErrNoStorageVol) {
+		return err
+	}
+	pool, err := libvirt.Get(ctx, client, func(rpc *libvirt.RPC) (*Pool, error) { return findPool(rpc, volume.Pool) })
+	if err != nil {
+		return module.Refused(err)
+	}
+	if err := Refresh(ctx, client, pool); err != nil {
+		return err
+	}
+	if err = WhenIdle(ctx, client, remove); libvirt.HasCode(err, golibvirt.ErrNoStorageVol) {
 		return nil
 	}
 	return err

@@ -1,0 +1,162 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/beevik/etree"
+	golibvirt "github.com/digitalocean/go-libvirt"
+
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+)
+
+// A probe is a transient pool that has the daemon read a folder as it is at this moment. Unlike a refresh it
+// cannot stop a real pool, and it works during a pool's jobs, for a stopped pool and outside any pool.
+const (
+	probePrefix = "brisk-probe-"
+	// probeName holds the host, the process, the time and a random number, which tell a leftover from a probe in use.
+	probeName     = probePrefix + "%08x-%d-%d-%d"
+	probeLifetime = time.Hour
+)
+
+type probe struct {
+	golibvirt.StoragePool
+	dots string
+}
+
+// errNoProbe means that the folder may be sound, but that this connection may not or cannot probe it.
+var errNoProbe = errors.New("libvirt does not let this connection read the folder")
+
+// FolderError is the daemon's reason for not reading a folder. A refresh of a pool there would fail too.
+type FolderError struct{ message string }
+
+func (e *FolderError) Error() string { return e.message }
+
+// Missing tells whether the folder does not exist. No code tells that.
+func (e *FolderError) Missing() bool {
+	return strings.Contains(e.Error(), "cannot open directory") && strings.Contains(e.Error(), "No such file")
+}
+
+// IsProbe tells whether a pool is one with which some task is reading a folder.
+func IsProbe(pool golibvirt.StoragePool) bool {
+	_, _, _, ok := parseProbe(pool.Name)
+	return ok
+}
+
+func parseProbe(name string) (host uint32, pid int, made int64, ok bool) {
+	_, err := fmt.Sscanf(name, probeName, &host, &pid, &made, new(uint32))
+	return host, pid, made, err == nil
+}
+
+// thisHost stands for the set of processes whose ids this one can check.
+var thisHost = sync.OnceValue(func() uint32 {
+	name, _ := os.Hostname()
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	namespace, _ := os.Readlink("/proc/self/ns/pid")
+	return crc32.ChecksumIEEE([]byte(name + string(boot) + namespace))
+})
+
+// sweepProbes removes the probes of tasks that were killed or cut off.
+func sweepProbes(rpc *libvirt.RPC) error {
+	pools, _, err := rpc.ConnectListAllStoragePools(1, golibvirt.ConnectListStoragePoolsTransient)
+	for _, pool := range pools {
+		host, pid, made, ok := parseProbe(pool.Name)
+		orphaned := ok && host == thisHost() && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
+		if orphaned || ok && time.Since(time.Unix(made, 0)) > probeLifetime {
+			_ = rpc.StoragePoolDestroy(pool) // another task may be faster, or this one may lack the right
+		}
+	}
+	if libvirt.IsUnsupported(err) {
+		return nil
+	}
+	return err
+}
+
+// withProbe lends a probe of a folder to use. The paths of its volumes have dots after the folder.
+// Its own errors are errNoProbe, a *FolderError, or a failure of the connection.
+func withProbe(ctx context.Context, client *libvirt.Client, folder string, use func(context.Context, probe) error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	// A cancellation would close the connection before the probe is removed.
+	ctx = context.WithoutCancel(ctx)
+	opened, err := openProbe(ctx, client, folder)
+	if err != nil {
+		return err
+	}
+	err = use(ctx, opened)
+	closed := client.Read(ctx, func(rpc *libvirt.RPC) error { return rpc.StoragePoolDestroy(opened.StoragePool) })
+	if err != nil || libvirt.IsNotFound(closed) {
+		return err
+	}
+	return closed
+}
+
+// scan reads the named files of a folder, or else all of them, as volumes that belong to no pool.
+func scan(ctx context.Context, client *libvirt.Client, folder string, names ...string) (volumes []*Volume, err error) {
+	err = withProbe(ctx, client, folder, func(ctx context.Context, opened probe) error {
+		err := client.Read(ctx, func(rpc *libvirt.RPC) (err error) {
+			volumes, _, err = readVolumes(rpc, opened.StoragePool, names)
+			return err
+		})
+		for _, volume := range volumes {
+			if err == nil && volume.Format == "qcow2" {
+				err = volume.readHeader(ctx, client)
+			}
+			for _, text := range []*string{&volume.XML, &volume.Key, &volume.Path, &volume.Backing, &volume.DataFile} {
+				*text = strings.ReplaceAll(*text, opened.dots+"/", "/")
+			}
+			volume.Pool = ""
+		}
+		return err
+	})
+	return volumes, err
+}
+
+// holdsDevices keeps probes away from folders such as /dev, where opening a file can arm a watchdog or rewind a tape.
+func holdsDevices(folder string) bool {
+	folder = path.Clean(folder) + "/"
+	return !strings.HasPrefix(folder, "/dev/shm/") &&
+		slices.ContainsFunc([]string{"/dev/", "/proc/", "/sys/"}, func(top string) bool { return strings.HasPrefix(folder, top) })
+}
+
+// openProbe spells the folder with dots at its end, because libvirt allows only one pool for each spelling.
+func openProbe(ctx context.Context, client *libvirt.Client, folder string) (opened probe, err error) {
+	if !path.IsAbs(folder) || holdsDevices(folder) {
+		return opened, errNoProbe
+	}
+	definition := etree.NewElement("pool")
+	definition.CreateAttr("type", "dir")
+	const tries, mostDots = 8, 100
+	for range tries {
+		nonce := rand.Uint32() //nolint:gosec // not a secret
+		opened.dots = strings.Repeat("/.", 2+int(nonce%mostDots))
+		xmldef.Ensure(definition, "name").SetText(fmt.Sprintf(probeName, thisHost(), os.Getpid(), time.Now().Unix(), nonce))
+		xmldef.Ensure(definition, "target", "path").SetText(strings.TrimRight(folder, "/") + opened.dots)
+		err = client.Read(ctx, func(rpc *libvirt.RPC) (err error) {
+			opened.StoragePool, err = rpc.StoragePoolCreateXML(xmldef.Format(definition), 0)
+			return err
+		})
+		// The spelling may be taken, or a file may have been half written or removed during the scan.
+		if !libvirt.HasCode(err, golibvirt.ErrOperationFailed, golibvirt.ErrNoStorageVol) {
+			break
+		}
+	}
+	if libvirt.IsUnsupported(err) || libvirt.HasCode(err, golibvirt.ErrOperationFailed, golibvirt.ErrOperationDenied, golibvirt.ErrAccessDenied) {
+		return opened, errNoProbe
+	} else if errors.As(err, new(golibvirt.Error)) {
+		return opened, &FolderError{strings.ReplaceAll(err.Error(), opened.dots, "")}
+	}
+	return opened, err
+}

@@ -69,10 +69,8 @@ func (g *guest) Observe(ctx context.Context) (have snapshot, err error) {
 		return have, err
 	}
 	g.seen = []*etree.Element{have.stored, have.live}
-	if g.deletesFiles(have) || g.needsChains(have) {
-		if have.usage, err = storage.Survey(ctx, g.client); err != nil {
-			return have, err
-		}
+	if have.usage, err = g.survey(ctx, have); err != nil {
+		return have, err
 	}
 	if definition := cmp.Or(g.wish, have.stored); definition != nil && g.starts(have) {
 		have.unfinished, err = storage.Unfinished(ctx, g.client, images(definition)...)
@@ -81,8 +79,15 @@ func (g *guest) Observe(ctx context.Context) (have snapshot, err error) {
 	return have, nil
 }
 
-func (g *guest) deletesFiles(have snapshot) bool {
-	return g.command == "undefine" && have.persistent && (g.flagged("delete_volumes") || g.removes("nvram") && have.nvram() != "")
+// survey reads no more of the host's storage than the plan needs, which is usually nothing.
+func (g *guest) survey(ctx context.Context, have snapshot) (*storage.Usage, error) {
+	switch undefines := g.command == "undefine" && have.persistent; {
+	case undefines && g.flagged("delete_volumes"), g.needsChains(have):
+		return storage.Survey(ctx, g.client)
+	case undefines && g.removes("nvram") && have.nvram() != "":
+		return storage.SurveyGuests(ctx, g.client)
+	}
+	return nil, nil
 }
 
 func (g *guest) starts(have snapshot) bool {

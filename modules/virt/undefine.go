@@ -113,8 +113,8 @@ func (p *planner) settleNVRAM(call *undefinition) {
 func (p *planner) otherUsersOf(nvram string) (users []string) {
 	for _, disk := range p.have.usage.Disks {
 		same := p.have.usage.SamePath(disk.Path, nvram) || !strings.HasPrefix(nvram, "/") && strings.HasSuffix(disk.Path, "/"+nvram)
-		if same && disk.Guest.Name != p.name {
-			users = append(users, fmt.Sprintf("guest %q", disk.Guest.Name))
+		if same && p.isAnothers(disk) {
+			users = append(users, disk.User())
 		}
 	}
 	return users

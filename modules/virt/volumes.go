@@ -15,7 +15,7 @@ func (p *planner) planVolumes() {
 	var doomed []*storage.Volume
 	var changes []module.Change
 	for _, disk := range usage.Disks {
-		if disk.Guest.Name != p.name || disk.Target == "" || disk.Source == (storage.Source{}) {
+		if p.isAnothers(disk) || disk.Target == "" {
 			continue
 		}
 		volume := usage.VolumeAt(disk.Source)
@@ -24,6 +24,16 @@ func (p *planner) planVolumes() {
 		} else if !slices.Contains(doomed, volume) {
 			doomed = append(doomed, volume)
 			changes = append(changes, module.Changed(volume.Path, nil, "volumes", disk.Target))
+		}
+	}
+	// A marker that outlived its volume would condemn the next one of that name.
+	for _, marker := range usage.Volumes {
+		marks := func(volume *storage.Volume) bool {
+			return marker.Pool == volume.Pool && marker.Name == volume.Name+storage.MarkerSuffix
+		}
+		if slices.ContainsFunc(doomed, marks) {
+			doomed = append(doomed, marker)
+			changes = append(changes, module.Changed(marker.Path, nil, "volumes", marker.Name))
 		}
 	}
 	if len(doomed) == 0 {
@@ -48,11 +58,17 @@ func (p *planner) reasonToKeep(volume *storage.Volume) string {
 		return "it is not a volume of an active pool"
 	case volume.Type == "dir":
 		return "it is a folder"
+	case slices.ContainsFunc(p.have.usage.Pools, func(pool *storage.Pool) bool { return pool.Name == volume.Pool && holdsLUNs(pool) }):
+		return "libvirt cannot delete a LUN"
+	}
+	if shares := p.have.usage.Sharing(volume.Path); slices.ContainsFunc(shares, p.isAnothers) {
+		return "it is in a folder that another guest mounts"
 	}
 	for _, disk := range p.have.usage.Users(volume) {
-		if disk.Guest.Name != p.name {
-			return fmt.Sprintf("guest %q uses it", disk.Guest.Name)
-		} else if !disk.Private {
+		// The guest's own snapshots and saved state go with it.
+		if p.isAnothers(disk) {
+			return disk.User() + " uses it"
+		} else if !disk.Private && disk.Snapshot == "" && !disk.Saved {
 			return "it is a CD, a backing image, read-only or shareable"
 		}
 	}
@@ -60,4 +76,10 @@ func (p *planner) reasonToKeep(volume *storage.Volume) string {
 		return fmt.Sprintf("volume %q is based on it", overlays[0].Name)
 	}
 	return ""
+}
+
+func (p *planner) isAnothers(disk storage.Disk) bool { return disk.Guest.Name != p.name }
+
+func holdsLUNs(pool *storage.Pool) bool {
+	return slices.Contains([]string{"iscsi", "iscsi-direct", "scsi", "mpath"}, pool.Type())
 }

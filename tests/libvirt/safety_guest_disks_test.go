@@ -107,6 +107,17 @@ func TestSafetyAGuestIsNotStartedOnAnUnfinishedVolume(t *testing.T) {
 	harness.Converges(t, start, g.state)
 }
 
+func TestSafetyDeleteVolumesTakesAnUnlistedDiskAndItsMarker(t *testing.T) {
+	s := shared(t)
+	p := s.pool().started()
+	p.put("a.qcow2" + storage.MarkerSuffix)
+	g := s.guest().defined(disk(p.guestImage("a.qcow2"), "vda", ""))
+	g.Virsh(t, "snapshot-create-as", g.name, "internal")
+	result := harness.Converges(t, g.want(args{"command": "undefine", "flags": "delete_volumes,snapshots_metadata"}), p.content)
+	assert.Len(t, result.At("diff", "before", "volumes"), 2)
+	assert.Empty(t, p.files())
+}
+
 func TestSafetyDeleteVolumesSparesWhatOtherChainsRestOn(t *testing.T) {
 	s := shared(t)
 	p, outside := s.pool().started(), t.TempDir()

@@ -125,7 +125,7 @@ func TestRandomHistoryOfImages(t *testing.T) {
 				return s.bystanders().With(secrets[images[0].name]).With(secrets[images[1].name])
 			},
 			Disturb: func(random *rand.Rand) {
-				if image := faults.Pick(random, images...); image.state() != nil {
+				if image := faults.Pick(random, images...); s.get(image.path) != nil {
 					secrets[image.name] = image.plantSecret("api_token")
 				}
 				_ = s.TryQuery("DELETE", "/1.0/images/aliases/"+faults.Pick(random, aliases...), nil, nil) // it may not exist

@@ -78,10 +78,11 @@ func lookUp(option argspec.Option, args map[string]any) (value any, given bool) 
 	return value, given
 }
 
-// isBlank also counts null, which is what a variable with nothing after its colon gives.
+// isBlank also counts null, which is what a variable with nothing after its colon gives,
+// and the number 0, which is what the int filter makes of an empty one.
 func isBlank(raw any, given bool, value any) bool {
 	text, isText := value.(string)
-	return given && raw == nil || isText && strings.TrimSpace(text) == ""
+	return given && (raw == nil || !isText && pyvalue.Str(value) == "0") || isText && strings.TrimSpace(text) == ""
 }
 
 func asList(value any) []any {

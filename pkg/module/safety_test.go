@@ -92,6 +92,12 @@ func TestOnlyADestructivePlanRefusesABlankSelector(t *testing.T) {
 	}
 }
 
+func TestZeroIsABlankNumber(t *testing.T) {
+	assert.True(t, isBlank("0", true, 0))
+	assert.False(t, isBlank("0", true, "0"))
+	assert.False(t, isBlank(nil, false, nil))
+}
+
 func TestValuesThatChangedTheirMeaningAreRefused(t *testing.T) {
 	for options, refusal := range map[string]string{
 		`"label": 1.1`:                                    "label takes text, but YAML read it as the number 1.1",

@@ -56,6 +56,11 @@ func (s *Server) login(c *call) (any, error) {
 	return reply, nil
 }
 
+// listRealms needs no login, since the login form shows its answer.
+func (s *Server) listRealms(*call) (any, error) {
+	return []object{{"realm": "pam", "type": "pam"}, {"realm": "pve", "type": "pve"}}, nil
+}
+
 func (s *Server) authenticate(r *http.Request) (Account, error) {
 	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "PVEAPIToken="); ok {
 		name, secret, _ := strings.Cut(token, "=")

@@ -3,6 +3,7 @@ package pvesim
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -104,34 +105,45 @@ func (s *Server) checkClonedDisks(job cloning) error {
 }
 
 func (s *Server) runClone(t *task, job cloning) error {
+	t.logf("creating a clone of VM %d with ID %d", job.guest.id, job.id)
 	g := newGuest(job.id, kindVM, job.node, Config{"lock": "clone", "description": "qmclone temporary file"})
 	s.guests[g.id] = g
 	config := clonedConfig(job)
-	volumes := s.volumesIn(job.guest, config)
-	for _, key := range sortedKeys(volumes) {
-		t.logf("create %s clone of drive %s (%s)", map[bool]string{true: "full", false: "linked"}[job.full], key, volumes[key].ID)
-	}
-	err := t.toil()
-	var made []*Volume
-	for _, key := range sortedKeys(volumes) {
-		if err != nil {
-			break
-		}
-		var v *Volume
-		if v, err = s.cloneVolume(job, g, volumes[key]); err == nil {
-			d := parseDrive(key, config[key])
-			d["file"], d["size"] = v.ID, printSize(v.Size)
-			made, config[key] = append(made, v), d.String()
-		}
-	}
-	if err != nil {
-		for _, v := range made {
-			s.free(v)
-		}
+	if err := s.cloneDrives(t, job, g, config); err != nil {
 		delete(s.guests, g.id)
 		return die("clone failed: %s", err)
 	}
 	g.config, g.node, g.pool, g.quirks = config, job.target, job.params["pool"], job.guest.quirks
+	return nil
+}
+
+// cloneDrives writes the configuration after each drive, with the drives so far. The last drive takes the time.
+func (s *Server) cloneDrives(t *task, job cloning, g *guest, config Config) error {
+	volumes := s.volumesIn(job.guest, config)
+	if len(volumes) == 0 {
+		return t.toil()
+	}
+	var made []*Volume
+	keys := sortedKeys(volumes)
+	for i, key := range keys {
+		t.logf("create %s clone of drive %s (%s)", map[bool]string{true: "full", false: "linked"}[job.full], key, volumes[key].ID)
+		v, err := s.cloneVolume(job, g, volumes[key])
+		if made = append(made, v); err == nil && i == len(keys)-1 {
+			err = t.toilOnCopy(v)
+		}
+		if err != nil {
+			for _, v := range made {
+				s.free(v)
+			}
+			return err
+		}
+		d := parseDrive(key, config[key])
+		d["file"], d["size"] = v.ID, printSize(v.Size)
+		config[key] = d.String()
+		g.config = maps.Clone(config)
+		maps.DeleteFunc(g.config, func(key, _ string) bool { return slices.Contains(keys[i+1:], key) })
+		g.config["lock"] = "clone"
+	}
 	return nil
 }
 

@@ -92,7 +92,7 @@ func (s *Server) furnish(g *guest, values Config) error {
 		s.generateKeys(config)
 	}
 	if g.isTemplate() {
-		s.convertDisks(g)
+		s.convertDisks(g, "")
 	}
 	return nil
 }
@@ -138,8 +138,9 @@ func (s *Server) restore(c *call, id int, overrides Config) (any, error) {
 	}
 	g.config["lock"] = "create"
 	return s.fork(c, "qmrestore", id, func(t *task) error {
-		// A failed restore leaves its remains.
+		// A failed restore only takes its lock away, which leaves a new VM with an empty configuration.
 		if err := t.toil(); err != nil {
+			delete(g.config, "lock")
 			return err
 		}
 		s.freeOwnVolumes(g)
@@ -147,6 +148,7 @@ func (s *Server) restore(c *call, id int, overrides Config) (any, error) {
 		values := restoredValues(c, archive.backedUp)
 		maps.Copy(values, overrides)
 		if err := s.furnish(g, values); err != nil {
+			delete(g.config, "lock")
 			return err
 		}
 		for _, v := range s.volumesIn(g, g.config) {
@@ -203,14 +205,15 @@ func (s *Server) makeTemplate(c *call) (any, error) {
 		if err := t.toil(); err != nil {
 			return err
 		}
-		s.convertDisks(g)
+		s.convertDisks(g, c.params["disk"])
 		return nil
 	}), nil
 }
 
-func (s *Server) convertDisks(g *guest) {
+// convertDisks makes a base volume of one disk, or of all if only is empty.
+func (s *Server) convertDisks(g *guest, only string) {
 	for key, v := range s.volumesIn(g, g.config) {
-		if d := parseDrive(key, g.config[key]); isDriveKey(key) && !d.isCD() && !v.isBase() {
+		if d := parseDrive(key, g.config[key]); isDriveKey(key) && !d.isCD() && !v.isBase() && cmp.Or(only, key) == key {
 			s.place(v, g.node, strings.Replace(v.ID, fmt.Sprintf("vm-%d-", v.Owner), fmt.Sprintf("base-%d-", v.Owner), 1))
 			d["file"] = v.ID
 			g.config[key] = d.String()
@@ -226,6 +229,8 @@ func (s *Server) destroy(c *call) (any, error) {
 			return err
 		case g.ha != "" && !c.on("purge"):
 			return die("unable to remove VM %d - used in HA resources and purge parameter not set.", g.id)
+		case g.replicatedTo != "" && !c.on("purge"):
+			return die("There is a replication job '%d-0' for guest '%[1]d' - Please remove that first.", g.id)
 		case g.isUp():
 			return die("VM %d is running - destroy failed", g.id)
 		}
@@ -248,6 +253,9 @@ func (s *Server) destroy(c *call) (any, error) {
 		s.freeOwnVolumes(g)
 		if c.on("destroy-unreferenced-disks") {
 			maps.DeleteFunc(s.volumes, func(_ volumeKey, v *Volume) bool { return v.Owner == g.id && cmp.Or(v.Node, g.node) == g.node })
+		}
+		if c.on("purge") {
+			s.purgeBackupJobs(g.id)
 		}
 		delete(s.guests, g.id)
 		return nil

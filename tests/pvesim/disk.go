@@ -60,19 +60,16 @@ func (s *Server) moveDisk(c *call) (any, error) {
 		return nil, err
 	}
 	return s.forkLocked(c, "qmmove", func(t *task) error {
-		if err := t.toil(); err != nil {
-			return die("storage migration failed: %s", err)
-		}
 		move, err := plan(c)
 		if err != nil {
 			return err
 		}
-		return move()
+		return move(t)
 	}), nil
 }
 
 // planMove copies a disk to another storage. The source stays as an unused disk unless it is to be deleted.
-func (s *Server) planMove(c *call) (move func() error, err error) {
+func (s *Server) planMove(c *call) (move func(*task) error, err error) {
 	g, key, storage := c.guest, c.params["disk"], c.params["storage"]
 	d, source, err := s.attached(g, key, "move")
 	_, storageErr := s.storage(storage)
@@ -87,10 +84,14 @@ func (s *Server) planMove(c *call) (move func() error, err error) {
 	if c.on("delete") && g.snapshotsUse(source.ID) {
 		return nil, die("you can't move a disk with snapshots and delete the source")
 	}
-	return func() error {
+	return func(t *task) error {
 		v, err := s.copyVolume(source, g, storage, format)
+		if err == nil {
+			err = t.toilOnCopy(v)
+		}
 		if err != nil {
-			return err
+			s.free(v)
+			return die("storage migration failed: %s", err)
 		}
 		old := drive{"file": source.ID}
 		if d["file"] = v.ID; !isUnusedKey(key) {
@@ -98,18 +99,22 @@ func (s *Server) planMove(c *call) (move func() error, err error) {
 		}
 		g.config[key] = d.String()
 		if g.isTemplate() {
-			s.convertDisks(g)
+			s.convertDisks(g, key)
 		}
-		if c.on("delete") {
-			return s.discard(g, old)
+		// The source is destroyed whoever owns it.
+		if !c.on("delete") {
+			s.retire(g, old)
+		} else if err := s.checkNoLinkedClones(source); err != nil {
+			t.warnf("%s", err)
+		} else {
+			s.free(source)
 		}
-		s.retire(g, old)
 		return nil
 	}, nil
 }
 
 // planReassignment renames a disk and hands it to another VM on the same node.
-func (s *Server) planReassignment(c *call) (move func() error, err error) {
+func (s *Server) planReassignment(c *call) (move func(*task) error, err error) {
 	g, key := c.guest, c.params["disk"]
 	target, targetKey := s.guests[c.number("target-vmid", 0)], cmp.Or(c.params["target-disk"], key)
 	switch {
@@ -137,7 +142,10 @@ func (s *Server) planReassignment(c *call) (move func() error, err error) {
 	if faults := propertyFormats()[family(targetKey)].checkProperties(targetKey, d.String()); len(faults) > 0 && !isUnusedKey(targetKey) {
 		return nil, die("Cannot move disk to another VM: %s", badParams(faults))
 	}
-	return func() error {
+	return func(t *task) error {
+		if err := t.toil(); err != nil {
+			return err
+		}
 		delete(g.config, key)
 		if order := bootOrder(g.config); slices.Contains(order, key) {
 			g.config["boot"] = printBootOrder(slices.DeleteFunc(order, func(device string) bool { return device == key }))

@@ -218,8 +218,9 @@ func (s *Server) discard(g *guest, d drive) error {
 	return nil
 }
 
+// checkNoLinkedClones lets a base on LVM-thin go, since its clones do not depend on it.
 func (s *Server) checkNoLinkedClones(base *Volume) error {
-	if !base.isBase() {
+	if !base.isBase() || !s.storages[storageName(base.ID)].File {
 		return nil
 	}
 	for _, v := range s.volumes {

@@ -64,6 +64,7 @@ func (s *Server) InjectTask(fault TaskFault) {
 }
 
 // HoldTasks keeps tasks of a type in the middle of their work, locks and all, until release is called.
+// The empty type holds all tasks.
 func (s *Server) HoldTasks(taskType string) (release func()) {
 	defer s.enter()()
 	s.heldTasks[taskType]++

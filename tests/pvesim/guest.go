@@ -44,6 +44,7 @@ type guest struct {
 	kind, node, pool string
 	status           string
 	ha               string // the state asked of the HA manager, if it manages the guest
+	replicatedTo     string
 	boots            int
 	quirks           Quirks
 	config, pending  Config

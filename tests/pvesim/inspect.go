@@ -136,7 +136,8 @@ func (g *guest) export() Guest {
 	}
 	for name, snapshot := range g.snapshots {
 		exported.Snapshots[name] = Snapshot{
-			Description: snapshot.Description, Parent: snapshot.Parent, Time: snapshot.Time, Config: maps.Clone(snapshot.Config),
+			Description: snapshot.Description, Parent: snapshot.Parent, State: snapshot.State,
+			Time: snapshot.Time, Config: maps.Clone(snapshot.Config),
 		}
 	}
 	return exported

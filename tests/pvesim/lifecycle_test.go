@@ -40,11 +40,19 @@ func TestFromImageToCloneAndBack(t *testing.T) {
 	require.Equal(t, Stopped, c.object("GET " + clone + "/status/current")["status"])
 	require.Len(t, c.list("GET /cluster/resources", "type=vm"), 2)
 
-	c.fails("is still in use by linked cloned", "DELETE "+vm100)
-	c.run("DELETE " + clone)
+	// A clone on LVM-thin outlives its base.
 	c.run("DELETE " + vm100)
+	require.Equal(t, "nfs:import/cloud.qcow2", c.Disk(101, "scsi0").Data)
+	c.run("DELETE " + clone)
 	require.Empty(t, c.IDs())
 	require.Len(t, c.Cluster().Volumes, 1)
+}
+
+func TestABaseOnFileStorageStaysUnderItsClones(t *testing.T) {
+	c := connect(t)
+	c.AddVM(Seed{ID: 100, Config: Config{"template": "1", "scsi0": "nfs:1"}})
+	c.run("POST "+vm100+"/clone", "newid=101")
+	c.fails("is still in use by linked cloned", "DELETE "+vm100)
 }
 
 func TestThousandsOfVMs(t *testing.T) {

@@ -174,7 +174,11 @@ func (s *Server) whileUp(c *call, taskType string, act func() error) (any, error
 		if err := g.checkLock(c.on("skiplock")); err != nil {
 			return err
 		}
-		if err := t.toil(); err != nil {
+		toil := t.toil
+		if taskType == "qmsuspend" {
+			toil = func() error { return t.toilUnder(g, "suspending") }
+		}
+		if err := toil(); err != nil {
 			return err
 		}
 		return act()

@@ -64,6 +64,9 @@ func clusterRoutes() []route {
 	const poolChange = "vms:str allow-move:bool delete:bool comment:str"
 	return []route{
 		newRoute("POST /access/ticket", "", "username!:str password!:str otp:str realm:str new-format:bool tfa-challenge:str", (*Server).login),
+		newRoute("GET /access/domains", "", "", (*Server).listRealms),
+		newRoute("GET /cluster/replication", "", "", (*Server).listReplication),
+		newRoute("GET /cluster/backup", "", "", (*Server).listBackupJobs),
 		newRoute("GET /version", "", "", (*Server).version),
 		newRoute("GET /cluster/nextid", "", "vmid:"+vmidRule, (*Server).nextID),
 		newRoute("GET /cluster/resources", "", "type:vm|storage|node|sdn", (*Server).resources),
@@ -182,7 +185,7 @@ func matchPath(pattern, path []string) map[string]string {
 
 func (s *Server) dispatch(r *http.Request, path []string, request *Request) (data any, err error) {
 	c := &call{method: r.Method, params: maps.Clone(request.Params)}
-	if request.Path != "/access/ticket" {
+	if request.Path != "/access/ticket" && request.Path != "/access/domains" {
 		if c.user, err = s.authenticate(r); err != nil {
 			return nil, err
 		}

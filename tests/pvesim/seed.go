@@ -108,7 +108,14 @@ func (s *Server) AddVolume(v Volume) {
 // AddSnapshot takes a snapshot of a guest as it is, dated at.
 func (s *Server) AddSnapshot(id int, name string, at time.Time) {
 	defer s.enter()()
-	s.takeSnapshot(s.mustFind(id), name, "", at)
+	s.prepareSnapshot(s.mustFind(id), name, "", at)
+	s.commitSnapshot(s.mustFind(id), name)
+}
+
+// AddIncompleteSnapshot adds what a snapshot task leaves when it dies, once somebody has unlocked the guest.
+func (s *Server) AddIncompleteSnapshot(id int, name string, at time.Time) {
+	defer s.enter()()
+	s.prepareSnapshot(s.mustFind(id), name, "", at)
 }
 
 // Update changes a VM as root would through the API, so a running VM may get pending changes.
@@ -164,6 +171,12 @@ func (s *Server) Remove(id int) {
 func (s *Server) WriteDisk(id int, slot, data string) {
 	defer s.enter()()
 	s.mustFindDisk(id, slot).Data = data
+}
+
+// GrowVolume sets the size of the volume in a guest's slot, as the storage's own tools would. The configuration keeps the old size.
+func (s *Server) GrowVolume(id int, slot string, size int64) {
+	defer s.enter()()
+	s.mustFindDisk(id, slot).Size = size
 }
 
 // Sample refreshes the lagging part of the cluster list.

@@ -8,7 +8,7 @@
 //	task := harness.Task{Module: "proxmox_kvm", Args: sim.Login()}.With(harness.Args{"vmid": 100, "state": "stopped"})
 //	harness.Converges(t, task, sim.State)
 //
-// What a test may call is in seed.go (set the stage), inspect.go (look) and fault.go (make trouble).
+// What a test may call is in seed.go (set the stage), inspect.go (look), and fault.go and crash.go (make trouble).
 package pvesim
 
 import (
@@ -78,6 +78,7 @@ type Server struct {
 	volumes    map[volumeKey]*Volume
 	guests     map[int]*guest
 	pools      map[string]bool
+	backupJobs map[string][]int
 	accounts   map[string]Account
 	tickets    map[string]ticket
 	tasks      []*task
@@ -126,7 +127,7 @@ func newCluster(settings Settings) *Server {
 		},
 		volumes: map[volumeKey]*Volume{}, guests: map[int]*guest{}, pools: map[string]bool{},
 		tickets: map[string]ticket{}, fileLocks: map[int]int{}, samples: map[int]sample{},
-		heldTasks: map[string]int{}, sampledAt: time.Now(),
+		heldTasks: map[string]int{}, backupJobs: map[string][]int{}, sampledAt: time.Now(),
 	}
 }
 
@@ -189,8 +190,8 @@ func (s *Server) background(work func()) {
 	s.busy++
 	s.workers.Go(func() {
 		defer s.enter()()
+		defer func() { s.busy-- }()
 		work()
-		s.busy--
 	})
 }
 

@@ -12,6 +12,8 @@ import (
 // Snapshot is a saved state of a guest.
 type Snapshot struct {
 	Description, Parent string
+	// State is "prepare" or "delete" while a task works on the snapshot, and after that task has died.
+	State string
 	// Time is in whole seconds, so quick snapshots tie.
 	Time int64
 	// Config has the key vmstate if the memory was saved.
@@ -56,7 +58,7 @@ func (s *Server) listSnapshots(c *call) (any, error) {
 		if g.kind == kindVM {
 			entry["vmstate"] = flag(snapshot.Config["vmstate"] != "")
 		}
-		setIfAny(entry, Config{"parent": snapshot.Parent})
+		setIfAny(entry, Config{"parent": snapshot.Parent, "snapstate": snapshot.State})
 		list = append(list, entry)
 	}
 	current := object{"name": "current", "description": "You are here!", "digest": g.digest(), "running": flag(g.isUp())}
@@ -71,7 +73,7 @@ func (s *Server) readSnapshot(c *call) (any, error) {
 	}
 	reply := c.guest.typedConfig(snapshot.Config)
 	reply["snaptime"] = snapshot.Time
-	setIfAny(reply, Config{"description": snapshot.Description, "parent": snapshot.Parent})
+	setIfAny(reply, Config{"description": snapshot.Description, "parent": snapshot.Parent, "snapstate": snapshot.State})
 	return reply, nil
 }
 
@@ -89,8 +91,9 @@ func (s *Server) describeSnapshot(c *call) (any, error) {
 // toilUnder sets the guest's configuration lock while a task works.
 func (t *task) toilUnder(g *guest, lock string) error {
 	g.config["lock"] = lock
-	defer delete(g.config, "lock")
-	return t.toil()
+	err := t.toil()
+	delete(g.config, "lock")
+	return err
 }
 
 func (s *Server) createSnapshot(c *call) (any, error) {
@@ -109,10 +112,12 @@ func (s *Server) createSnapshot(c *call) (any, error) {
 		case !s.canSnapshot(g):
 			return die("snapshot feature is not available")
 		}
+		snapshot := s.prepareSnapshot(g, name, c.params["description"], time.Now())
 		if err := t.toilUnder(g, "snapshot"); err != nil {
+			delete(g.snapshots, name)
 			return err
 		}
-		snapshot := s.takeSnapshot(g, name, c.params["description"], time.Now())
+		s.commitSnapshot(g, name)
 		if c.on("vmstate") && g.isUp() {
 			return s.saveMemory(g, snapshot.Config, "", name)
 		}
@@ -120,17 +125,23 @@ func (s *Server) createSnapshot(c *call) (any, error) {
 	}), nil
 }
 
-func (s *Server) takeSnapshot(g *guest, name, description string, at time.Time) *Snapshot {
+// prepareSnapshot lists a snapshot that holds no data yet.
+func (s *Server) prepareSnapshot(g *guest, name, description string, at time.Time) *Snapshot {
 	snapshot := &Snapshot{
-		Description: strings.TrimRight(description, " \t\r\n"), Parent: g.config["parent"], Time: at.Unix(),
+		Description: strings.TrimRight(description, " \t\r\n"), Parent: g.config["parent"], State: "prepare", Time: at.Unix(),
 		Config: maps.Clone(g.config), data: map[int]string{},
 	}
 	maps.DeleteFunc(snapshot.Config, func(key, _ string) bool { return outsideSnapshots(key) })
+	g.snapshots[name] = snapshot
+	return snapshot
+}
+
+func (s *Server) commitSnapshot(g *guest, name string) {
+	snapshot := g.snapshots[name]
 	for _, v := range s.volumesIn(g, snapshot.Config) {
 		snapshot.data[v.Serial] = v.Data
 	}
-	g.snapshots[name], g.config["parent"] = snapshot, name
-	return snapshot
+	snapshot.State, g.config["parent"] = "", name
 }
 
 func outsideSnapshots(key string) bool {
@@ -154,7 +165,9 @@ func (s *Server) deleteSnapshot(c *call) (any, error) {
 		if err := cmp.Or(g.checkLock(false), err); err != nil {
 			return err
 		}
+		snapshot.State = "delete"
 		if err := t.toilUnder(g, "snapshot-delete"); err != nil && !c.on("force") {
+			g.config["lock"] = "snapshot-delete"
 			return err
 		}
 		delete(g.snapshots, name)
@@ -178,6 +191,9 @@ func (s *Server) rollback(c *call) (any, error) {
 	g, name := c.guest, c.params["snapname"]
 	return s.forkLocked(c, g.taskType("rollback"), func(t *task) error {
 		snapshot, err := g.snapshot(name)
+		if err == nil && snapshot.State != "" {
+			err = die("unable to rollback to incomplete snapshot (snapstate = %s)", snapshot.State)
+		}
 		if err := cmp.Or(err, g.checkLock(false)); err != nil {
 			return err
 		}

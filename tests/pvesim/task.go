@@ -27,6 +27,8 @@ type task struct {
 	fault     TaskFault
 	warnings  int
 	overruled bool
+	// toiling is true in the middle of the work, where a doomed task dies.
+	toiling, doomed bool
 }
 
 func (s *Server) newTask(c *call, taskType string, id int) *task {
@@ -70,8 +72,11 @@ func (t *task) warnf(format string, args ...any) {
 func (t *task) toil() error {
 	s := t.server
 	t.Log = append(t.Log, t.fault.Log...)
+	t.toiling = true
 	s.pause(cmp.Or(t.fault.Duration, s.settings.TaskDuration))
-	s.await(math.MaxInt64, func() bool { return s.heldTasks[t.Type] == 0 })
+	s.await(math.MaxInt64, func() bool { return t.doomed || s.heldTasks[t.Type]+s.heldTasks[""] == 0 })
+	t.toiling = false
+	t.dieIfDoomed()
 	if t.fault.Warning != "" {
 		t.warnf("%s", t.fault.Warning)
 	}

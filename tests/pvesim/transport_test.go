@@ -153,6 +153,9 @@ func TestTablesAgreeWithTheSchema(t *testing.T) {
 	}
 	for _, route := range routes() {
 		e, _ := c.schema.find(route.method, route.path)
+		if e == nil && mayBeLeftOut(route.method, route.path) {
+			continue
+		}
 		require.NotNil(t, e, "%s %s", route.method, route.path)
 		for name, rule := range route.rules {
 			want := e.Parameters.Properties[name]

@@ -48,8 +48,8 @@ func (d *disk) Spec() argspec.Spec {
 			{Name: "create", Into: &d.create, Default: "regular", Choices: []any{"disabled", "regular", "forced"},
 				Doc: "Whether V(present) makes a disk: never, in an empty slot, or (V(forced)) on every run, which leaves the old one as C(unusedN)."},
 			{Name: "storage", Into: &d.storage, Doc: "The storage for a new disk."},
-			{Name: "size", Into: &d.size, Doc: "For a new disk, GiB as in C(32), or with a unit as in C(512M); C(cloudinit) makes the cloud-init drive.\n\n" +
-				"For V(resized), the size with a unit, as in C(40G); a bare number is bytes. C(+8G) adds that much on every run."},
+			{Name: "size", Into: &d.size, AnyScalar: true, Doc: "For a new disk, GiB as in C(32), or with a unit as in C(512M); C(cloudinit) makes the cloud-init drive.\n\n" +
+				"For V(resized), the size with a unit, as in C(40G); a bare number is bytes, and is refused under 1 MiB. C(+8G) adds that much on every run."},
 			{Name: "format", Into: &d.format, Choices: []any{"raw", "cow", "qcow", "qed", "qcow2", "vmdk", "cloop"}, Doc: "The format of a disk that is made, imported or moved."},
 			{Name: "import_from", Into: &d.importFrom, Doc: "An image of which the new disk is a copy, as in C(local:import/debian.qcow2). A path needs C(root@pam) with a password."},
 			{Name: "iso_image", Into: &d.isoImage, Doc: "With O(media=cdrom), what is in the drive: an image as in C(local:iso/a.iso), C(none), or C(cdrom) for the node's own drive."},

@@ -84,6 +84,9 @@ func (d *disk) driveItems() (property.Items, error) {
 		case option.name == "serial":
 			value = strings.ReplaceAll(url.QueryEscape(property.Unescape(value)), "+", "%20")
 		}
+		if option.name == "wwn" && value != "" && strings.Trim(value, "0123456789") == "" {
+			return nil, fmt.Errorf("wwn takes 0x and 16 hexadecimal digits, but YAML read it as the number %s; quote it", value)
+		}
 		if err := property.CheckItem(value); err != nil {
 			return nil, fmt.Errorf("%s: %w", option.name, err)
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -14,59 +13,6 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
-
-// snapshot is the VM and the one that is to get the disk. Each is nil if it is missing.
-type snapshot struct {
-	guest, target *proxmox.Guest
-	storages      proxmox.Storages
-	// usedBy is a snapshot that keeps the disk from being destroyed.
-	usedBy string
-}
-
-func (d *disk) String() string { return fmt.Sprintf("%s of %s", d.key, d.vm) }
-
-func (d *disk) Locks() []string {
-	return append(d.client.Locks(d.vm), d.client.Locks(proxmox.Selector{ID: d.targetVMID})...)
-}
-
-func (d *disk) Observe(ctx context.Context) (have snapshot, err error) {
-	if have.guest, err = d.client.Inspect(ctx, d.vm); have.guest == nil {
-		return have, err
-	}
-	value := have.guest.Config[d.key]
-	present, _ := property.Drive().Parse(value)
-	switch {
-	case d.state == "absent" && value != "" && !present.IsCD() && !present.IsCloudInit() && have.guest.Config["parent"] != "":
-		have.usedBy, err = d.snapshotOf(ctx, have.guest, present["file"])
-	case d.state == "moved" && d.targetVMID != 0:
-		have.target, err = d.client.Inspect(ctx, proxmox.Selector{ID: d.targetVMID})
-	case d.state == "moved" && d.targetStorage != present.Storage(), d.state == "present" && (value == "" || d.create == "forced"):
-		have.storages, err = d.client.Storages(ctx, have.guest.Node)
-	}
-	return have, err
-}
-
-func (d *disk) snapshotOf(ctx context.Context, guest *proxmox.Guest, volume string) (string, error) {
-	var snapshots []struct{ Name string }
-	if err := d.client.Get(ctx, guest.Path("/snapshot"), &snapshots); err != nil {
-		return "", err
-	}
-	for _, each := range snapshots {
-		if each.Name == "current" {
-			continue
-		}
-		var config map[string]proxmox.Text
-		if err := d.client.Get(ctx, guest.Path("/snapshot/"+url.PathEscape(each.Name)+"/config"), &config); err != nil {
-			return "", err
-		}
-		for key, value := range config {
-			if drive, _ := property.Drive().Parse(string(value)); property.IsDrive(key) && drive["file"] == volume {
-				return each.Name, nil
-			}
-		}
-	}
-	return "", nil
-}
 
 // planner builds one plan.
 type planner struct {
@@ -83,6 +29,10 @@ func (d *disk) Plan(have snapshot) (plan module.Plan, err error) {
 		return d.vm.PlanWithout(d.state == "absent" || d.state == "detached"), nil
 	}
 	p := &planner{disk: d, snapshot: have, value: have.guest.Config[d.key]}
+	p.Destructive = d.create == "forced" || d.state != "present"
+	if err := d.vm.Admit(have.guest); err != nil {
+		return p.Plan, err
+	}
 	if p.drive, err = property.Drive().Parse(p.value); err != nil {
 		return plan, fmt.Errorf("its present value cannot be read: %w", err)
 	}
@@ -132,12 +82,31 @@ func (p *planner) set(action string, drive property.Items, more ...module.Change
 // holdsData tells a volume that the server keeps when it leaves its slot.
 func (p *planner) holdsData() bool { return p.value != "" && !p.drive.IsCD() && !p.drive.IsCloudInit() }
 
-// leftOver is the diff of a volume that becomes unused, in a slot that the server picks.
+// leftOver is the diff of what becomes of a volume that leaves its slot. The server keeps the VM's own disk
+// as unused, in a slot that it picks, and destroys a cloud-init drive.
 func (p *planner) leftOver() []module.Change {
-	if !p.holdsData() {
-		return nil
+	volume := p.volume(p.guest)
+	if volume == "" || (property.Items{"file": volume}).IsCloudInit() {
+		return proxmox.Destroyed(volume)
 	}
-	return []module.Change{module.Changed(nil, p.drive["file"], "unused")}
+	return []module.Change{module.Changed(nil, volume, "unused")}
+}
+
+// guard refuses to take the volume from the snapshots, slots and guests that use it.
+func (p *planner) guard() {
+	volume := p.volume(p.guest)
+	if volume == "" || p.drive.IsCloudInit() {
+		return
+	}
+	p.InUse(proxmox.HeldBy(p.snapshots, volume))
+	p.sharing.Guard(&p.Plan, nil)
+	var slots []string
+	for key, value := range p.guest.Config {
+		if key != p.key && property.IsDrive(key) && proxmox.VolumeIn(key, value) == volume {
+			slots = append(slots, "the slot "+key)
+		}
+	}
+	p.InUse(module.Use{What: "the volume " + volume, Users: slots, Remedy: "detach it there first"})
 }
 
 func (p *planner) planPresence() error {
@@ -214,6 +183,9 @@ func (p *planner) planGrowth() error {
 	text, relative := strings.CutPrefix(p.size, "+")
 	size, err := property.ParseSize(text, 1)
 	have := p.drive.Size()
+	if isBare := strings.Trim(text, "0123456789.") == ""; err == nil && isBare && size < property.MiB {
+		return fmt.Errorf("size %s has no unit, so it would mean bytes; give a unit, as in %[1]sG", p.size)
+	}
 	if relative {
 		size += have
 		p.warn("size %s grows the disk on every run; give the whole size for a task that settles", p.size)
@@ -251,7 +223,9 @@ func (p *planner) planRemoval() error {
 		p.say("Disk %s is already absent in VM %d")
 		return nil
 	case destroys:
-		p.write("delete", params.Flag("force", true), proxmox.Change(p.key, cmp.Or(p.value, string(pending.Value)), ""))
+		p.guard()
+		p.write("delete", params.Flag("force", true),
+			append(proxmox.Destroyed(p.volume(p.guest)), proxmox.Change(p.key, cmp.Or(p.value, string(pending.Value)), ""))...)
 		p.say("Disk %s removed from VM %d")
 	case isUnused(p.key):
 		p.say("Disk %s already detached in VM %d")
@@ -268,11 +242,8 @@ func (p *planner) planRemoval() error {
 			return fmt.Errorf("the slot holds %s now and %s after a restart, so it is not clear which to destroy; restart the VM or revert the change", inEffect["file"], p.drive["file"])
 		}
 	}
-	if p.usedBy != "" {
-		return fmt.Errorf("the snapshot %s needs the volume; remove that first, or use state detached", p.usedBy)
-	}
 	if p.guest.Config["protection"] == "1" && !p.drive.IsCD() {
-		return fmt.Errorf("can't remove drive '%s' - protection mode enabled; turn protection off first", p.key)
+		p.Blocked = append(p.Blocked, fmt.Errorf("can't remove drive '%s' - protection mode enabled; turn protection off first", p.key))
 	}
 	return nil
 }

@@ -1,11 +1,13 @@
 package proxmoxkvm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,6 +28,44 @@ func unmarked(description string) string {
 	return strings.TrimPrefix(strings.TrimPrefix(description, cloneMark), "\n")
 }
 
+// bootDevices lists what the boot order names.
+func bootDevices(guest *proxmox.Guest) []string {
+	format, _ := property.FormatOf("boot")
+	boot, _ := format.Parse(guest.Config["boot"])
+	return append(property.List(boot["order"]), guest.Config["bootdisk"])
+}
+
+// mayLackDrives tells the signs of a clone that died between two disks, and was then unlocked by hand.
+// The server writes the copy's configuration after each disk, and takes a disk that is removed out of the boot order.
+func mayLackDrives(guest *proxmox.Guest) bool {
+	return isUnfinished(guest) ||
+		slices.ContainsFunc(bootDevices(guest), func(key string) bool { return property.IsDrive(key) && guest.Config[key] == "" })
+}
+
+// checkCopied refuses such a clone, whose empty slot would otherwise get a blank disk or pass for done.
+func (p *planner) checkCopied() error {
+	if p.have.origin == nil {
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.have.origin.Config)) {
+		isDisk := property.IsDrive(key) && !drive(p.have.origin.Config[key]).IsCD()
+		if isDisk && p.guest.Config[key] == "" && (isUnfinished(p.guest) || slices.Contains(bootDevices(p.guest), key)) {
+			return fmt.Errorf("VM %d lacks %s of its source, so the clone was cut short; remove it with state: absent, then run the task again",
+				p.guest.ID, key)
+		}
+	}
+	return nil
+}
+
+// checkSettled refuses a clone that another task has left without its settings. It would boot with those of its source.
+func (p *planner) checkSettled() error {
+	_, describes := p.wanted["description"]
+	if p.clone == "" && isUnfinished(p.guest) && p.state != "stopped" && (!describes || !p.update) {
+		return errors.New("it is a clone that still lacks its settings; run its task again, or take that note out of its description")
+	}
+	return nil
+}
+
 func (p *planner) planClone() error {
 	source := p.have.source
 	if p.format == "unspecified" {
@@ -39,8 +79,17 @@ func (p *planner) planClone() error {
 		p.Missing = append(p.Missing, fmt.Errorf("source of the clone: %w", p.source.Missing()))
 		return nil
 	}
-	if err := source.Unlocked(); err != nil {
-		return fmt.Errorf("source of the clone, VM %d: %w", source.ID, err)
+	if err := p.checkSource(); err != nil {
+		return err
+	}
+	flaw := cmp.Or(source.Unlocked(), source.Finished())
+	if p.have.origin == nil {
+		p.Missing = append(p.Missing, fmt.Errorf("source of the clone: snapshot '%s' does not exist in VM %d", p.snapname, source.ID))
+	} else if flaw = cmp.Or(flaw, p.have.origin.Complete()); isUnfinished(source) {
+		flaw = errors.New("it is a clone that is not finished; run its task again first")
+	}
+	if flaw != nil {
+		return fmt.Errorf("source of the clone, VM %d: %w", source.ID, flaw)
 	}
 	if !p.full && p.snapname == "" && source.State != proxmox.Template && len(storages(source.Config, nil)) > 0 {
 		p.Missing = append(p.Missing, fmt.Errorf("a linked clone needs a template, and VM %d is none; convert it, or set full", source.ID))

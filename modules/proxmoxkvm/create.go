@@ -94,7 +94,26 @@ func (p *planner) create(ctx context.Context, id int, config proxmox.Params) err
 	if fields := params["smbios1"]; fields != "" && !strings.Contains(fields, "uuid=") && p.archive == "" {
 		params["smbios1"] = fields + ",uuid=" + uuid.New().String()
 	}
-	return p.client.Write(ctx, http.MethodPost, proxmox.NodePath(p.guest.Node, "/qemu"), params, p.client.Limits.Copy)
+	err := p.client.Write(ctx, http.MethodPost, proxmox.NodePath(p.guest.Node, "/qemu"), params, p.client.Limits.Copy)
+	if p.archive != "" && proxmox.TaskFailed(err) {
+		return p.removeShell(ctx, id, err)
+	}
+	return err
+}
+
+// removeShell takes away the empty VM that the server leaves when a restore fails. A VM that got its data stays.
+func (p *planner) removeShell(ctx context.Context, id int, failure error) error {
+	shell := &proxmox.Guest{Place: proxmox.Place{ID: id, Node: p.guest.Node, Type: proxmox.QEMU}}
+	err := p.client.ReadConfig(ctx, shell)
+	if err == nil && !shell.IsShell() {
+		return module.Partial(fmt.Errorf("%w; VM %d has its disks and stays, so check it", failure, id))
+	} else if err == nil {
+		err = p.client.Write(ctx, http.MethodDelete, shell.Path(""), nil, p.client.Limits.Copy)
+	}
+	if err != nil && !proxmox.IsGone(err) {
+		return module.Partial(fmt.Errorf("%w; remove the empty VM %d that it left, which this task could not: %s", failure, id, err.Error()))
+	}
+	return module.Refused(failure)
 }
 
 func (p *planner) sayNew(id int) {

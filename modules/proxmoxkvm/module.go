@@ -49,8 +49,11 @@ func (t *task) Spec() argspec.Spec {
 
 func (t *task) vmOptions() []argspec.Option {
 	return []argspec.Option{
-		{Name: "name", Into: &t.name, Doc: "The VM's name, a DNS name. Without O(vmid) the VM is found by it, so it must be unique."},
-		{Name: "vmid", Into: &t.vmid, Doc: "The VM's id. A new VM without one gets the next free id. With O(clone), this is the id of the source."},
+		{Name: "name", Into: &t.name, Selects: proxmox.BlankRemedy,
+			Doc: "The VM's name, a DNS name. Without O(vmid) the VM is found by it, so it must be unique.\n\n" +
+				"A VM that is found by its id must have this name. Only O(update) renames one, and not to the name of another VM."},
+		{Name: "vmid", Into: &t.vmid, Selects: proxmox.BlankRemedy,
+			Doc: "The VM's id. A new VM without one gets the next free id. With O(clone), this is the id of the source."},
 		{Name: "node", Into: &t.node, Doc: "The node on which to create the VM, or to which O(migrate) moves it. An existing VM is found on any node."},
 		{Name: "state", Into: &t.state, Default: "present", Choices: choices("present started absent stopped restarted current template paused hibernated"),
 			Doc: "V(present) creates a missing VM and leaves the power state alone. V(current) only reads. V(template) converts the VM, for good.\n\n" +
@@ -61,18 +64,21 @@ func (t *task) vmOptions() []argspec.Option {
 		{Name: "update_unsafe", Into: &t.updateUnsafe, Default: false,
 			Doc: "Lets O(update) also change disks, network devices and shared folders that exist. " +
 				"The volume and the MAC address are kept: a disk may grow, but is never replaced, shrunk or detached."},
-		{Name: "delete", Into: &t.remove, Doc: "Keys to remove from the configuration, separated by commas and named as in the API. The task then does nothing else.\n\n" +
-			"A disk that is removed becomes C(unusedN). Removing C(unusedN) destroys the volume."},
-		{Name: "revert", Into: &t.revert, Doc: "Keys whose pending change to drop, separated by commas. The task then does nothing else."},
+		{Name: "delete", Into: &t.remove, Selects: proxmox.BlankRemedy,
+			Doc: "Keys to remove from the configuration, separated by commas and named as in the API. The task then does nothing else.\n\n" +
+				"A disk that is removed becomes C(unusedN). Removing C(unusedN) destroys the volume."},
+		{Name: "revert", Into: &t.revert, Selects: proxmox.BlankRemedy,
+			Doc: "Keys whose pending change to drop, separated by commas. The task then does nothing else."},
 		{Name: "migrate", Into: &t.migrate, Default: false, Doc: "Moves the VM to O(node), live if it runs. The task then does nothing else."},
 		{Name: "with_local_disks", Into: &t.withLocalDisks, Default: false, Doc: "Lets O(migrate) copy the disks of a running VM that are not on shared storage."},
 		{Name: "force", Into: &t.force,
 			Doc: "With V(stopped), V(absent) and V(template), cuts the power of a guest that has not shut down within O(timeout); " +
-				"the last two leave a running VM alone without it. With V(restarted), resets the VM instead of rebooting it."},
+				"the last two leave a running VM alone without it. With V(restarted), resets the VM instead of rebooting it.\n\n" +
+				"It also lets a volume be destroyed, converted or migrated although another guest has attached it."},
 		{Name: "timeout", Into: &t.timeout, Default: proxmox.DefaultTimeout,
 			Doc: "Seconds to wait for each operation. Left at 30, whatever copies a disk or memory gets an hour: a clone, restore, import, migration or hibernation.\n\n" +
 				"With O(force), V(0) cuts the power at once."},
-		{Name: "purge", Into: &t.purge, Default: false, Doc: "With V(absent), also takes the VM out of HA, replication and backup jobs. An HA resource cannot be removed without it."},
+		{Name: "purge", Into: &t.purge, Default: false, Doc: "With V(absent), also takes the VM out of HA, replication and backup jobs. A VM with an HA resource or a replication job cannot be removed without it."},
 		{Name: "destroy_unreferenced_disks", Into: &t.destroyUnreferenced, Default: false,
 			Doc: "With V(absent), also destroys volumes that bear the VM's id but are not in its configuration."},
 		{Name: "pool", Into: &t.pool, Doc: "The resource pool that the VM belongs to."},
@@ -84,16 +90,17 @@ func (t *task) vmOptions() []argspec.Option {
 
 func (t *task) creationOptions() []argspec.Option {
 	return []argspec.Option{
-		{Name: "clone", Into: &t.clone, Doc: "The name of a VM or template to copy. With O(vmid) the source is found by that, and any text will do here.\n\n" +
-			"The task is then about the copy, which is found by O(newid) or else by O(name). A new copy gets all of the task's settings; a finished one is only changed with O(update)."},
-		{Name: "newid", Into: &t.newid, Doc: "The id of the copy that O(clone) makes. By default the next free one."},
+		{Name: "clone", Into: &t.clone, Selects: proxmox.BlankRemedy,
+			Doc: "The name of a VM or template to copy. With O(vmid) the source is found by that, and any text but another VM's name will do here.\n\n" +
+				"The task is then about the copy, which is found by O(newid) or else by O(name). A new copy gets all of the task's settings; a finished one is only changed with O(update)."},
+		{Name: "newid", Into: &t.newid, Selects: proxmox.BlankRemedy, Doc: "The id of the copy that O(clone) makes. By default the next free one."},
 		{Name: "full", Into: &t.full, Default: true, Doc: "Whether O(clone) copies the disks. V(false) makes a linked clone, which needs a template."},
 		{Name: "snapname", Into: &t.snapname, Doc: "The snapshot of the source that O(clone) copies."},
 		{Name: "storage", Into: &t.storage, Doc: "The storage for the disks of a full clone or of a restored O(archive)."},
 		{Name: "format", Into: &t.format, Choices: choices("cloop cow qcow qcow2 qed raw vmdk unspecified"),
 			Doc: "The disk format of a full clone. V(unspecified) is the same as leaving it out."},
 		{Name: "target", Into: &t.target, Doc: "The node for the copy that O(clone) makes, if not O(node). The source must be on shared storage to be copied to another node."},
-		{Name: "archive", Into: &t.archive, Doc: "A backup, as a volume id or a path, from which to restore the VM if it is missing. An existing VM is never overwritten."},
+		{Name: "archive", Into: &t.archive, Doc: "A backup, as a volume id or a path, from which to restore the VM if it is missing. An existing VM is never overwritten, not even with O(force)."},
 		{Name: "proxmox_default_behavior", Into: &t.defaults, Default: "no_defaults", Choices: choices("compatibility no_defaults"),
 			Doc: "V(compatibility) gives a new VM the defaults of the module's early versions, such as C(cpu=kvm64), C(ostype=l26) and C(onboot=1). " +
 				"With V(no_defaults), what the task leaves out is up to the server."},
@@ -113,6 +120,7 @@ func (t *task) Run(ctx context.Context, run *module.Run) error {
 		return err
 	}
 	resource.run = run
+	resource.hideArguments(resource.given["args"])
 	if resource.client, err = t.Connect(ctx, run, t.timeout); err != nil {
 		return fmt.Errorf("%s: %w", resource, err)
 	}
@@ -126,8 +134,9 @@ type vm struct {
 	run    *module.Run
 
 	selector, source proxmox.Selector
-	// wanted holds the task's settings by API key. An empty value asks for an unset key.
-	wanted proxmox.Params
+	// given holds the task's settings by API key. An empty value asks for an unset key.
+	// wanted is the same with its placeholders resolved against the VM that was last observed.
+	given, wanted proxmox.Params
 	// made is the id under which this task created the VM.
 	made int
 }
@@ -150,7 +159,8 @@ func newVM(t *task) (*vm, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v.wanted, err = wantedConfig(t); err == nil {
+	if v.given, err = wantedConfig(t); err == nil {
+		v.wanted = v.given
 		err = v.checkOptions()
 	}
 	if err != nil {
@@ -176,7 +186,7 @@ var errSelfClone = errors.New("the clone cannot be told from its source; give it
 func (v *vm) String() string { return v.selector.String() }
 
 func (v *vm) Locks() []string {
-	if v.state == "current" && !v.sideJob() {
+	if v.onlyReads() {
 		return nil
 	}
 	return v.client.Locks(v.selector)
@@ -184,6 +194,8 @@ func (v *vm) Locks() []string {
 
 // sideJob tells that the task does one thing and ignores state, as the Python module does.
 func (v *vm) sideJob() bool { return v.remove != "" || v.revert != "" || v.migrate }
+
+func (v *vm) onlyReads() bool { return v.state == "current" && !v.sideJob() }
 
 // shapes tells whether the task has a say in the VM's settings.
 func (v *vm) shapes() bool { return !v.sideJob() && v.state != "absent" && v.state != "current" }

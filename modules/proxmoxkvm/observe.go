@@ -19,30 +19,77 @@ type snapshot struct {
 	// source is what a missing clone would be copied from, and nextID the id that a missing VM would get.
 	source *proxmox.Guest
 	nextID int
+	// origin is the configuration that a clone is or was copied from: that of source, or of its snapshot. It is nil if that is missing.
+	origin *proxmox.Snapshot
+	// namesakes are the other VMs that have the name which the task gives beside an id.
+	namesakes []string
+
+	// The rest is only read for a step that destroys or converts something.
+	snapshots   []*proxmox.Snapshot
+	sharing     proxmox.Sharing
+	removal     removal
+	unconverted []string
 }
 
 func (v *vm) Observe(ctx context.Context) (have snapshot, err error) {
-	selector, read := v.selector, v.client.Inspect
-	selector.ID = cmp.Or(v.made, selector.ID)
-	if (v.state == "current" && !v.sideJob()) || v.skiplock {
-		read = v.client.Peek
+	have.guest, err = v.find(ctx)
+	if have.guest == nil && v.creates() && (err == nil || proxmox.IsUnseen(err)) {
+		err = v.observeMissing(ctx, &have)
 	}
-	if have.guest, err = read(ctx, selector); err != nil {
+	if err != nil {
 		return have, err
 	}
-	if have.guest == nil && v.creates() {
-		if err = v.observeSite(ctx, &have); err != nil || have.source == nil {
+	if v.shapes() && (have.guest != nil || v.creates()) {
+		if err := v.settleMasks(have); err != nil {
 			return have, err
-		}
-		// The clone of an interrupted run may have been about to appear.
-		if err = v.client.AwaitCloneIDs(ctx, have.source.Place); err == nil {
-			have.guest, err = read(ctx, selector)
 		}
 	}
 	if have.guest == nil {
-		return have, err
+		return have, nil
 	}
 	return have, v.observeExisting(ctx, &have)
+}
+
+func (v *vm) find(ctx context.Context) (*proxmox.Guest, error) {
+	selector := v.selector
+	selector.ID, selector.OwnLock = cmp.Or(v.made, selector.ID), v.given["lock"]
+	if v.onlyReads() || v.skiplock {
+		return v.client.Peek(ctx, selector)
+	}
+	return v.client.Inspect(ctx, selector)
+}
+
+// observeMissing looks a second time, since the VM of an interrupted run may have been about to appear.
+func (v *vm) observeMissing(ctx context.Context, have *snapshot) (err error) {
+	if err := v.observeSite(ctx, have); err != nil {
+		return err
+	}
+	if have.source != nil {
+		err = v.client.AwaitUnseen(ctx, have.source.Node, have.source.ID)
+	} else if v.clone == "" && have.nodes[v.node] {
+		err = v.client.AwaitUnseen(ctx, v.node, 0)
+	}
+	if err == nil {
+		have.guest, err = v.find(ctx)
+	}
+	return err
+}
+
+// settleMasks takes the stored values from the VM or, for a new clone, from its source.
+func (v *vm) settleMasks(have snapshot) (err error) {
+	var stored map[string]string
+	switch {
+	case have.guest != nil:
+		stored = have.guest.Config
+	case have.source != nil:
+		stored = have.source.Config
+	case v.clone != "":
+		// The missing source is the better reason to refuse, and an earlier task may make it.
+		return nil
+	}
+	v.hideArguments(stored["args"])
+	v.wanted, err = v.resolveMasks(stored)
+	return err
 }
 
 func (v *vm) observeExisting(ctx context.Context, have *snapshot) (err error) {
@@ -52,22 +99,89 @@ func (v *vm) observeExisting(ctx context.Context, have *snapshot) (err error) {
 			return err
 		}
 	}
-	if v.revert != "" && guest.Pending == nil {
+	switch {
+	case v.remove != "":
+		return v.observeDelete(ctx, have)
+	case v.revert != "" && guest.Pending == nil:
 		return v.client.ReadPending(ctx, guest)
+	case v.migrate && v.revert == "" && v.node != guest.Node:
+		return v.observeMigration(ctx, have)
+	case v.state == "absent" && !v.sideJob() && (v.force || !guest.IsUp()):
+		return v.observeRemoval(ctx, have)
+	case v.shapes():
+		return v.observeShape(ctx, have)
 	}
-	if !v.shapes() {
-		return nil
+	return nil
+}
+
+func (v *vm) observeMigration(ctx context.Context, have *snapshot) (err error) {
+	if have.storages, err = v.client.Storages(ctx, have.guest.Node); err == nil {
+		have.sharing, err = v.client.Sharing(ctx, have.guest.Place, have.storages.LocalOf(have.guest.OwnVolumes())...)
+	}
+	return err
+}
+
+func (v *vm) observeShape(ctx context.Context, have *snapshot) (err error) {
+	guest := have.guest
+	if v.renames(guest) {
+		if have.namesakes, err = v.client.Namesakes(ctx, v.name); err != nil {
+			return err
+		}
+	}
+	if v.made == 0 && v.clone != "" && mayLackDrives(guest) {
+		if err := v.observeSource(ctx, have); err != nil {
+			return err
+		}
+	}
+	if v.wantsTemplate(guest) {
+		if err := v.observeConversion(ctx, have); err != nil {
+			return err
+		}
 	}
 	if have.password, err = v.checkPassword(ctx, guest); err != nil || !v.mayConfigure(guest) {
 		return err
 	}
+	return v.observeUpdate(ctx, have)
+}
+
+func (v *vm) observeUpdate(ctx context.Context, have *snapshot) (err error) {
+	guest := have.guest
 	if v.pool != "" && v.pool != guest.Pool {
 		if have.pools, err = v.client.Pools(ctx); err != nil {
 			return err
 		}
 	}
-	if len(storages(v.difference(guest, have.password).set, guest.Config)) > 0 {
+	d := v.difference(guest, have.password)
+	for key := range d.grow {
+		if err := v.client.RefreshSize(ctx, guest, key); err != nil {
+			return err
+		}
+	}
+	if len(storages(d.set, guest.Config)) > 0 {
 		have.storages, err = v.client.Storages(ctx, guest.Node)
+	}
+	return err
+}
+
+// observeSource reads what a clone is copied from.
+func (v *vm) observeSource(ctx context.Context, have *snapshot) (err error) {
+	if have.source, err = v.client.Inspect(ctx, v.source); err != nil {
+		return fmt.Errorf("source of the clone: %w", err)
+	} else if have.source == nil {
+		return nil
+	}
+	if v.source.Confirm(have.source) != nil {
+		if have.namesakes, err = v.client.Namesakes(ctx, v.clone); err != nil {
+			return err
+		}
+	}
+	if v.snapname == "" {
+		have.origin = &proxmox.Snapshot{Config: have.source.Config}
+		return nil
+	}
+	snapshots, err := v.client.Snapshots(ctx, have.source.Place)
+	if have.origin = proxmox.FindSnapshot(snapshots, v.snapname); have.origin != nil {
+		err = v.client.ReadSnapshot(ctx, have.source.Place, have.origin)
 	}
 	return err
 }
@@ -78,8 +192,8 @@ func (v *vm) observeSite(ctx context.Context, have *snapshot) (err error) {
 		return err
 	}
 	if v.clone != "" {
-		if have.source, err = v.client.Inspect(ctx, v.source); err != nil {
-			return fmt.Errorf("source of the clone: %w", err)
+		if err := v.observeSource(ctx, have); err != nil {
+			return err
 		}
 	}
 	if have.nextID = v.selector.ID; have.nextID == 0 {

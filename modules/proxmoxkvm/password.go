@@ -33,7 +33,7 @@ func (v *vm) checkPassword(ctx context.Context, guest *proxmox.Guest) (passwordC
 	for line := range strings.Lines(userData) {
 		stored, ok := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "password: ")
 		switch {
-		case !ok, stored == "**********":
+		case !ok, stored == serverMask:
 		case matches(stored, wanted), matches(strings.Trim(stored, `"'`), wanted):
 			return passwordSame, nil
 		default:

@@ -25,7 +25,7 @@ func (v *vm) Plan(have snapshot) (module.Plan, error) {
 	if have.guest != nil {
 		*p.guest = *have.guest
 	}
-	p.reached = p.guest.State
+	p.reached, p.Destructive = p.guest.State, v.state == "absent" || v.remove != ""
 	var err error
 	if have.guest == nil {
 		err = p.planMissing()
@@ -56,8 +56,8 @@ func (p *planner) planMissing() error {
 }
 
 func (p *planner) planExisting() (err error) {
-	if p.clone != "" && p.guest.ID == p.vmid {
-		return errSelfClone
+	if err := p.checkIdentity(); err != nil {
+		return err
 	}
 	if p.sideJob() && (p.state != "present" || p.update) {
 		p.warn("state and update are ignored beside delete, revert or migrate; use a second task")
@@ -74,9 +74,7 @@ func (p *planner) planExisting() (err error) {
 	case p.state == "absent":
 		err = p.planRemoval()
 	default:
-		if err = p.planSettings(); err == nil {
-			err = p.planPower()
-		}
+		err = p.planShape()
 	}
 	if err != nil || p.node == "" || p.node == p.guest.Node {
 		return err
@@ -88,6 +86,19 @@ func (p *planner) planExisting() (err error) {
 		p.warn("it is on node '%s' and stays there; set migrate to move it to '%s'", p.guest.Node, p.node)
 	}
 	return err
+}
+
+// planShape gives an existing VM the task's settings and power state.
+func (p *planner) planShape() error {
+	for _, plan := range []func() error{p.checkCopied, p.checkSettled, p.planSettings, p.planUnconverted, p.planPower} {
+		if err := plan(); err != nil {
+			return err
+		}
+	}
+	if p.renames(p.have.guest) {
+		return p.checkRename()
+	}
+	return nil
 }
 
 // say sets msg. Playbooks match these texts, so they are the Python module's.

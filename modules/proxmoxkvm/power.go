@@ -13,8 +13,6 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
 )
 
-var errRunningTemplate = errors.New("you can't convert a VM to template if VM is running; stop it first, or use state: template with force")
-
 // machine has no way out of a pause but to resume, unless the power may be cut.
 func (v *vm) machine() lifecycle.Machine {
 	machine := lifecycle.Machine{
@@ -56,7 +54,12 @@ func (p *planner) planPower() error {
 	case p.state == "restarted":
 		p.say("VM %d is restarted", id)
 		err := p.route(proxmox.Running)
-		p.Add("restart", p.restart)
+		var lost []module.Change
+		// A reset applies no pending change.
+		if !p.force {
+			lost = p.pendingLosses()
+		}
+		p.Destroy("restart", p.restart, lost...)
 		return errors.Join(err, p.unlocked())
 	case p.state == "paused" && p.reached == proxmox.Paused:
 		p.say("VM %d is already paused", id)
@@ -75,9 +78,23 @@ func (p *planner) route(goal lifecycle.State) error {
 		if err := p.unlocked(); err != nil && !exempt {
 			return err
 		}
-		p.Add(leg.Action, func(ctx context.Context) error { return p.travel(ctx, leg) }, p.enter(leg.To))
+		changes := []module.Change{p.enter(leg.To)}
+		if leg.Action == "stop" {
+			p.Destructive, changes = true, append(changes, p.pendingLosses()...)
+		}
+		p.Add(leg.Action, func(ctx context.Context) error { return p.travel(ctx, leg) }, changes...)
 	}
 	return err
+}
+
+// pendingLosses is the diff of the volumes that the server destroys as soon as the VM is down.
+func (p *planner) pendingLosses() (changes []module.Change) {
+	for key, change := range p.guest.Pending {
+		if change.Delete == "2" {
+			changes = append(changes, proxmox.Destroyed(p.guest.OwnVolume(key, string(change.Value)))...)
+		}
+	}
+	return changes
 }
 
 func (p *planner) post(ctx context.Context, path string, params proxmox.Params, limit time.Duration) error {
@@ -144,79 +161,6 @@ func (p *planner) restart(ctx context.Context) error {
 	return p.client.Reach(ctx, p.guest, "running again", limit, (*proxmox.Guest).IsUp)
 }
 
-func (p *planner) planTemplate() error {
-	if p.reached == proxmox.Template && len(p.Steps) == 0 {
-		p.say("VM %d is already a template", p.guest.ID)
-	}
-	if p.reached == proxmox.Template {
-		return nil
-	}
-	if p.isUp() && !p.force {
-		return errRunningTemplate
-	}
-	if err := p.convertible(); err != nil {
-		return err
-	}
-	err := p.route(proxmox.Stopped)
-	p.Add("template", p.convert, p.enter(proxmox.Template))
-	p.say("VM %d is converting to template", p.guest.ID)
-	return err
-}
-
-func (p *planner) convertible() error {
-	if snapshot := p.guest.Config["parent"]; snapshot != "" {
-		return fmt.Errorf("unable to create template, because VM contains snapshots, such as %s; remove them, or convert a clone", snapshot)
-	}
-	return p.guest.Unlocked()
-}
-
-func (p *planner) convert(ctx context.Context) error {
-	err := p.post(ctx, "/template", nil, p.client.Limits.Copy)
-	if proxmox.Says(err, "convert a template to a template") {
-		return module.Conflict(err)
-	}
-	return err
-}
-
-// planRemoval refuses all that it can foresee before it stops the VM.
-func (p *planner) planRemoval() error {
-	id, name := p.guest.ID, p.guest.Config["name"]
-	switch {
-	case p.name != "" && name != "" && name != p.name:
-		return fmt.Errorf("it is called %q, not %q, so the id may have passed to another VM; correct name, or leave it out", name, p.name)
-	case p.isUp() && !p.force:
-		p.say("VM %d is running. Stop it before deletion or use force=true.", id)
-		p.warn("it runs, so it was not removed; stop it first, or set force")
-		return nil
-	case p.guest.Config["protection"] == "1":
-		return fmt.Errorf("can't remove VM %d - protection mode enabled; turn protection off first", id)
-	case p.guest.HA && !p.purge:
-		return fmt.Errorf("unable to remove VM %d - used in HA resources; set purge to remove it from HA too", id)
-	}
-	if p.reached != proxmox.Hibernated {
-		if err := p.unlocked(); err != nil {
-			return err
-		}
-	}
-	if p.isUp() {
-		if err := p.route(proxmox.Stopped); err != nil {
-			return err
-		}
-	}
-	changes := []module.Change{p.enter(proxmox.Absent), module.Changed(p.guest.Node, nil, "node")}
-	for key, value := range p.guest.Config {
-		changes = append(changes, proxmox.Change(key, value, ""))
-	}
-	p.Add("destroy", p.destroy, changes...)
-	p.say("VM %d removed", id)
-	return nil
-}
-
-func (p *planner) destroy(ctx context.Context) error {
-	params := p.override().Flag("purge", p.purge).Flag("destroy-unreferenced-disks", p.destroyUnreferenced)
-	return p.client.Write(ctx, http.MethodDelete, p.guest.Path(""), params, p.client.Limits.Copy)
-}
-
 func (p *planner) planMigration() error {
 	from := p.guest.Node
 	if from == p.node {
@@ -226,7 +170,9 @@ func (p *planner) planMigration() error {
 	if err := errors.Join(p.have.nodes.Usable(p.node), p.guest.Unlocked()); err != nil {
 		return err
 	}
-	p.Add("migrate", p.move, module.Changed(from, p.node, "node"))
+	// A local volume leaves the node with the VM.
+	p.have.sharing.Guard(&p.Plan, &p.force)
+	p.Destroy("migrate", p.move, module.Changed(from, p.node, "node"))
 	p.Predicted["node"] = p.node
 	p.say("VM %d has been migrated from %s to %s", p.guest.ID, from, p.node)
 	return nil

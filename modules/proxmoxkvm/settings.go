@@ -26,9 +26,13 @@ type setting struct {
 
 func (s *setting) apiKey() string { return cmp.Or(s.key, s.name) }
 
+// takesSwitch tells the text settings for which a boolean is a valid value.
+func (s *setting) takesSwitch() bool { return s.name == "agent" || s.name == "hotplug" }
+
 func (s *setting) option() argspec.Option {
 	option := argspec.Option{Name: s.name, Into: &s.value, Type: s.kind, Choices: choices(s.choices), Sub: s.sub, Doc: s.doc,
-		Secret: s.name == "cipassword", NotSecret: s.name == "sshkeys"}
+		Secret: s.name == "cipassword", NotSecret: s.name == "sshkeys",
+		AnyScalar: s.takesSwitch(), TakesMasks: slices.Contains(maskable, s.name)}
 	if s.kind == argspec.List {
 		option.Elements = argspec.Str
 	}
@@ -71,7 +75,7 @@ func generalSettings() []setting {
 		{name: "keyboard", kind: text, doc: "The keyboard layout of the VNC console, as in C(de)."},
 		{name: "migrate_downtime", kind: number, doc: "Seconds for which a live migration may halt the guest."},
 		{name: "migrate_speed", kind: number, doc: "The most MB/s that a migration may use. V(0) is no limit."},
-		{name: "args", kind: text, doc: "More arguments for the QEMU process. Only for C(root@pam) with a password."},
+		{name: "args", kind: text, doc: "More arguments for the QEMU process. Only for C(root@pam) with a password. Results only show them with O(reveal)."},
 	}
 }
 
@@ -138,7 +142,8 @@ func deviceSettings() []setting {
 func cloudInitSettings() []setting {
 	return []setting{
 		{name: "ciuser", kind: text, doc: "The user that cloud-init sets up, in place of the image's own."},
-		{name: "cipassword", kind: text, encode: encodeVerbatim, doc: "That user's password, or its hash. To see whether it differs, the API user needs C(VM.Config.Cloudinit)."},
+		{name: "cipassword", kind: text, encode: encodeVerbatim, doc: "That user's password, or its hash. To see whether it differs, the API user needs C(VM.Config.Cloudinit).\n\n" +
+			"The ten asterisks that the server shows in its place keep the stored password."},
 		{name: "sshkeys", kind: text, encode: encodeKeys, doc: "That user's public SSH keys, one on each line, as plain text."},
 		{name: "ipconfig", kind: dict, doc: "Addresses C(ipconfig0) to C(ipconfig31) for the network device of the same number, each as in C(ip=dhcp) or C(ip=192.0.2.10/24,gw=192.0.2.1)."},
 		{name: "nameservers", key: "nameserver", kind: list, doc: "The DNS servers that cloud-init sets."},

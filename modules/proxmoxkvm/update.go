@@ -62,7 +62,7 @@ func (p *planner) planSettings() error {
 		if converts {
 			changes = append(changes, p.enter(proxmox.Template))
 		}
-		p.Missing = p.have.storages.Lacking(storages(d.set, d.have)...)
+		p.Missing = append(p.Missing, p.have.storages.Lacking(storages(d.set, d.have)...)...)
 		p.Add("configure", func(ctx context.Context) error { return p.configure(ctx, d, converts) }, changes...)
 	}
 	p.planPool()
@@ -195,60 +195,4 @@ func (p *planner) planPool() {
 			return p.client.Write(ctx, http.MethodPut, "/pools", params, p.client.Limits.Task)
 		}, change)
 	}
-}
-
-// named lists the keys of delete or revert.
-func (p *planner) named(text string) (keys []string) {
-	for _, key := range property.List(text) {
-		if key == "cdrom" {
-			key = "ide2"
-		}
-		if _, set := p.guest.Config[key]; !set && !p.isKey(key) {
-			p.warn("%q is not a known key of a VM's configuration; check its spelling against the API's", key)
-		}
-		keys = append(keys, key)
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
-func (p *planner) planDelete() error {
-	unset := proxmox.Params{}
-	var changes []module.Change
-	for _, key := range p.named(p.remove) {
-		value, set := p.guest.Config[key]
-		if !set {
-			continue
-		}
-		if holdsData := property.Family(key) == "unused" || (property.IsDrive(key) && !drive(value).IsCD()); holdsData && p.guest.Config["protection"] == "1" {
-			return fmt.Errorf("can't remove drive '%s' - protection mode enabled; turn protection off first", key)
-		}
-		unset[key], changes = "", append(changes, proxmox.Change(key, value, ""))
-	}
-	if len(unset) == 0 {
-		p.say("Settings are already absent on VM %s with vmid %d", p.shownName(), p.guest.ID)
-		return nil
-	}
-	p.Add("delete", func(ctx context.Context) error { return p.write(ctx, unset) }, changes...)
-	p.say("Settings has deleted on VM %s with vmid %d", p.shownName(), p.guest.ID)
-	return p.writable()
-}
-
-func (p *planner) planRevert() error {
-	var keys []string
-	var changes []module.Change
-	for _, key := range p.named(p.revert) {
-		if pending, ok := p.guest.Pending[key]; ok {
-			keys, changes = append(keys, key), append(changes, proxmox.Change(key, string(pending.Pending), string(pending.Value)))
-		}
-	}
-	if len(keys) == 0 {
-		p.say("Settings have no pending change on VM %s with vmid %d", p.shownName(), p.guest.ID)
-		return nil
-	}
-	p.Add("revert", func(ctx context.Context) error {
-		return p.client.Configure(ctx, p.guest, p.override().Set("revert", strings.Join(keys, ",")))
-	}, changes...)
-	p.say("Settings has reverted on VM %s with vmid %d", p.shownName(), p.guest.ID)
-	return p.writable()
 }

@@ -11,6 +11,7 @@ import (
 	pve "github.com/luthermonson/go-proxmox"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 	"github.com/brisk-virt/brisk.virt/pkg/pyvalue"
@@ -38,6 +39,9 @@ func wantedConfig(t *task) (proxmox.Params, error) {
 			} else if s.kind == dict && s.sub == nil && (!t.isKey(key) || property.Family(key) == "unused" || key == "cipassword") {
 				return nil, fmt.Errorf("%s: %q is not a slot; they go from %[1]s0 to %[1]s%[3]d", s.name, key, property.Slots(s.name)-1)
 			}
+			if err := t.checkUnquoted(key, values[key]); err != nil && s.kind == dict {
+				return nil, fmt.Errorf("%s: %w", s.name, err)
+			}
 			value, err := encode(values[key])
 			if err == nil {
 				value, err = clean(key, value)
@@ -60,6 +64,17 @@ func (t *task) isKey(key string) bool {
 	const withoutOption = "affinity amd-sev arch intel-tdx ivshmem keephugepages name smp template vmgenid vmstate vmstatestorage"
 	return property.Family(key) != "" || slices.Contains(strings.Fields(withoutOption), key) ||
 		slices.ContainsFunc(t.settings, func(s setting) bool { return s.kind != dict && s.apiKey() == key })
+}
+
+// checkUnquoted refuses a fraction or a boolean under a dict's key that takes text, since YAML has dropped its spelling.
+func (t *task) checkUnquoted(key string, value any) error {
+	_, isBool := value.(bool)
+	takesText := property.Family(key) != "" || key == "name" ||
+		slices.ContainsFunc(t.settings, func(s setting) bool { return s.apiKey() == key && s.kind == text && !s.takesSwitch() })
+	if takesText && (isBool || module.IsFraction(value)) {
+		return fmt.Errorf("%s takes text, but YAML read it as %s; quote it", key, pyvalue.Str(value))
+	}
+	return nil
 }
 
 // clean refuses what the server would, so that check mode does too.

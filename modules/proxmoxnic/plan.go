@@ -24,7 +24,8 @@ func (n *nic) items() (property.Items, error) {
 	if n.mac != "" {
 		address, err := net.ParseMAC(strings.TrimSpace(n.mac))
 		if err != nil || len(address) != 6 || address[0]&1 == 1 {
-			return nil, fmt.Errorf("mac: %q is not a unicast MAC address; write it as BC:24:11:00:00:01", n.mac)
+			return nil, fmt.Errorf("mac: %q is not a unicast MAC address; write it in quotes, as \"BC:24:11:00:00:01\", "+
+				"since YAML reads one without letters as a number", n.mac)
 		}
 		items["macaddr"] = strings.ToUpper(address.String())
 	}
@@ -72,6 +73,10 @@ func (n *nic) Observe(ctx context.Context) (*proxmox.Guest, error) {
 func (n *nic) Plan(guest *proxmox.Guest) (plan module.Plan, err error) {
 	if guest == nil {
 		return n.vm.PlanWithout(n.state == "absent"), nil
+	}
+	plan.Destructive = n.state == "absent"
+	if err := n.vm.Admit(guest); err != nil {
+		return plan, err
 	}
 	say := func(outcome string) {
 		plan.Result = module.Data{"msg": fmt.Sprintf("Nic %s %s on VM with vmid %d", n.key, outcome, guest.ID)}

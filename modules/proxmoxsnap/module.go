@@ -33,16 +33,21 @@ type snap struct {
 
 func (s *snap) Spec() argspec.Spec {
 	return argspec.Join(argspec.Spec{Options: []argspec.Option{
-		{Name: "vmid", Into: &s.vmid, Doc: "The id of the VM or container. It counts over O(hostname)."},
-		{Name: "hostname", Into: &s.guest.Name, Doc: "The name of the VM or container, which must be unique."},
-		{Name: "snapname", Into: &s.name, Default: "ansible_snap", Doc: "The snapshot's name: a letter, then letters, digits, C(_) and C(-), 2 to 40 in all."},
+		{Name: "vmid", Into: &s.vmid, Selects: proxmox.BlankRemedy,
+			Doc: "The id of the VM or container. If O(hostname) is given too, the guest must have that name."},
+		{Name: "hostname", Into: &s.guest.Name, Selects: proxmox.BlankRemedy,
+			Doc: "The name of the VM or container. Without O(vmid) the guest is found by it, so it must be unique."},
+		{Name: "snapname", Into: &s.name, Default: "ansible_snap", Selects: proxmox.BlankRemedy,
+			Doc: "The snapshot's name: a letter, then letters, digits, C(_) and C(-), 2 to 40 in all."},
 		{Name: "state", Into: &s.state, Default: "present", Choices: []any{"present", "absent", "rollback"},
 			Doc: "V(rollback) puts the guest back to the snapshot on every run, and leaves it stopped unless the snapshot has its memory."},
 		{Name: "description", Into: &s.description, Doc: "A note on a new snapshot."},
 		{Name: "vmstate", Into: &s.vmstate, Default: false, Doc: "Saves the memory of a running VM too."},
 		{Name: "retention", Into: &s.retention, Default: 0,
-			Doc: "After making the snapshot, removes the guest's oldest ones, whatever their names, until this many are left. V(0) keeps all."},
-		{Name: "force", Into: &s.force, Default: false, Doc: "Drops a snapshot from the configuration even if the storage cannot remove its data."},
+			Doc: "After making the snapshot, removes the guest's oldest ones, whatever their names, until this many are left. V(0) keeps all.\n\n" +
+				"Incomplete snapshots do not count as left. A pruning that was interrupted is finished by the next run."},
+		{Name: "force", Into: &s.force, Default: false, Doc: "Drops a snapshot from the configuration even if the storage cannot remove its data. " +
+			"With V(rollback), goes ahead although another guest has attached one of the disks."},
 		{Name: "unbind", Into: &s.unbind, Default: false,
 			Doc: "Takes a container's mount points away for the snapshot and puts them back, stopping the container meanwhile. Only for C(root@pam) with a password."},
 		{Name: "timeout", Into: &s.timeout, Default: proxmox.DefaultTimeout,
@@ -52,8 +57,8 @@ func (s *snap) Spec() argspec.Spec {
 
 func (s *snap) Run(ctx context.Context, run *module.Run) (err error) {
 	if s.vmid != "" {
-		if s.guest.ID, err = strconv.Atoi(strings.TrimSpace(s.vmid)); err != nil {
-			return fmt.Errorf("vmid %q is not a number; give a name as hostname", s.vmid)
+		if s.guest.ID, err = strconv.Atoi(strings.TrimSpace(s.vmid)); err != nil || s.guest.ID == 0 {
+			return fmt.Errorf("vmid %q is not an id; give a name as hostname", s.vmid)
 		}
 	}
 	if err := s.guest.Check(); err != nil {

@@ -1,25 +1,23 @@
 package proxmoxsnap
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
 )
 
-type entry struct {
-	Name, Parent string
-	SnapTime     proxmox.Text
-}
-
-// history is a guest, or nil, and the names of its snapshots, oldest first.
+// history is a guest, or nil, and its snapshots, oldest first. Only those that the task needs have their Config.
 type history struct {
-	guest *proxmox.Guest
-	names []string
+	guest     *proxmox.Guest
+	snapshots []*proxmox.Snapshot
+	// own is the snapshot that the task names, or nil.
+	own     *proxmox.Snapshot
+	sharing proxmox.Sharing
 }
 
 func (s *snap) String() string  { return fmt.Sprintf("snapshot %q of %s", s.name, s.guest) }
@@ -29,37 +27,45 @@ func (s *snap) Observe(ctx context.Context) (have history, err error) {
 	if have.guest, err = s.client.Inspect(ctx, s.guest); have.guest == nil {
 		return have, err
 	}
-	var entries []entry
-	err = s.client.Get(ctx, have.guest.Path("/snapshot"), &entries)
-	have.names = byAge(slices.DeleteFunc(entries, func(e entry) bool { return e.Name == "current" }))
+	if have.snapshots, err = s.client.Snapshots(ctx, have.guest.Place); err != nil {
+		return have, err
+	}
+	have.own = proxmox.FindSnapshot(have.snapshots, s.name)
+	if s.state == "rollback" && have.own != nil {
+		return have, s.observeRollback(ctx, &have)
+	}
+	for _, snapshot := range s.doomed(have) {
+		if snapshot.VMState == "1" && err == nil {
+			err = s.client.ReadSnapshot(ctx, have.guest.Place, snapshot)
+		}
+	}
 	return have, err
 }
 
-// byAge puts a parent before its child where both date from the same second.
-func byAge(entries []entry) (names []string) {
-	parents := map[string]string{}
-	for _, e := range entries {
-		parents[e.Name] = e.Parent
+// doomed lists the snapshots that the task removes.
+func (s *snap) doomed(have history) []*proxmox.Snapshot {
+	switch {
+	case s.state == "absent" && have.own != nil:
+		return []*proxmox.Snapshot{have.own}
+	case s.state == "present" && have.own == nil:
+		return excess(have.snapshots, s.retention)
+	case s.state == "present" && awaitsPruning(have.own):
+		return excess(have.snapshots[:slices.Index(have.snapshots, have.own)], s.retention)
 	}
-	depth := func(name string) (steps int) {
-		for ; name != "" && steps <= len(entries); steps++ {
-			name = parents[name]
-		}
-		return steps
-	}
-	slices.SortFunc(entries, func(a, b entry) int {
-		return cmp.Or(a.SnapTime.Int()-b.SnapTime.Int(), depth(a.Name)-depth(b.Name), cmp.Compare(a.Name, b.Name))
-	})
-	for _, e := range entries {
-		names = append(names, e.Name)
-	}
-	return names
+	return nil
 }
 
 func (s *snap) Plan(have history) (plan module.Plan, err error) {
-	guest, exists := have.guest, slices.Contains(have.names, s.name)
+	guest, exists := have.guest, have.own != nil
 	if guest == nil {
 		return s.guest.PlanWithout(s.state == "absent"), nil
+	}
+	plan.Destructive = s.state != "present"
+	if err := s.guest.Admit(guest); err != nil {
+		return plan, err
+	}
+	if exists && s.state != "absent" && have.own.Complete() != nil {
+		return plan, have.own.Complete()
 	}
 	if note, _, found := readNote(guest); found {
 		plan.Add("rebind", func(ctx context.Context) error { return s.rebind(ctx, guest, note) }, note.changes(guest)...)
@@ -68,21 +74,24 @@ func (s *snap) Plan(have history) (plan module.Plan, err error) {
 	switch {
 	case s.state == "present" && exists:
 		outcome = "is already present"
+		if awaitsPruning(have.own) && s.retention > 0 {
+			s.planPruning(&plan, have, strings.TrimPrefix(strings.TrimPrefix(have.own.Description, pruningMark), "\n"))
+		}
 	case s.state == "present":
 		outcome, err = "created", s.planCreation(&plan, have)
 	case s.state == "absent" && exists:
 		outcome = "removed"
-		s.planRemoval(&plan, guest, s.name, s.force)
+		plan.Destroy("delete", func(ctx context.Context) error { return s.remove(ctx, guest, s.name, s.force) }, have.own.Loss()...)
 	case exists:
 		outcome = "rolled back"
-		plan.Add("rollback", func(ctx context.Context) error {
-			return s.write(ctx, http.MethodPost, guest.Path("/snapshot/"+s.name+"/rollback"), nil)
-		}, module.Changed("now", s.name, "contents_as_of"))
+		s.planRollback(&plan, have)
 	case s.state == "rollback":
 		plan.Warnings = append(plan.Warnings, "it does not exist, so nothing was rolled back")
 	}
 	plan.Result = module.Data{"msg": fmt.Sprintf("Snapshot %s %s", s.name, outcome)}
-	plan.Predicted = module.Data{"msg": fmt.Sprintf("Snapshot %s would be %s", s.name, outcome)}
+	if !exists || s.state != "present" {
+		plan.Predicted = module.Data{"msg": fmt.Sprintf("Snapshot %s would be %s", s.name, outcome)}
+	}
 	if len(plan.Steps) > 0 && err == nil {
 		err = guest.Unlocked()
 	}
@@ -94,8 +103,12 @@ func (s *snap) planCreation(plan *module.Plan, have history) error {
 	if guest.State == proxmox.Template {
 		return fmt.Errorf("you can't take a snapshot if it's a template; take one of a clone of %d", guest.ID)
 	}
+	description, prunes := s.description, len(s.doomed(have)) > 0
+	if prunes {
+		description = pruningMark + "\n" + description
+	}
 	create := func(ctx context.Context) error {
-		params := proxmox.Params{"snapname": s.name}.Set("description", s.description).Flag("vmstate", s.vmstate && guest.Type == proxmox.QEMU)
+		params := proxmox.Params{"snapname": s.name}.Set("description", description).Flag("vmstate", s.vmstate && guest.Type == proxmox.QEMU)
 		return s.write(ctx, http.MethodPost, guest.Path("/snapshot"), params)
 	}
 	if _, _, unbound := readNote(guest); s.unbind && (unbound || len(mounts(guest)) > 0) {
@@ -105,18 +118,14 @@ func (s *snap) planCreation(plan *module.Plan, have history) error {
 		create = s.withoutMounts(guest, create)
 	}
 	plan.Add("create", create, module.Changed(nil, "present", "snapshots", s.name))
-	if excess := len(have.names) + 1 - s.retention; s.retention > 0 && excess > 0 {
-		for _, name := range have.names[:excess] {
-			s.planRemoval(plan, guest, name, false)
-		}
+	if prunes {
+		s.planPruning(plan, have, s.description)
 	}
 	return nil
 }
 
-func (s *snap) planRemoval(plan *module.Plan, guest *proxmox.Guest, name string, force bool) {
-	plan.Add("delete", func(ctx context.Context) error {
-		return s.write(ctx, http.MethodDelete, guest.Path("/snapshot/"+name), proxmox.Params{}.Flag("force", force))
-	}, module.Changed("present", nil, "snapshots", name))
+func (s *snap) remove(ctx context.Context, guest *proxmox.Guest, name string, force bool) error {
+	return s.write(ctx, http.MethodDelete, guest.SnapshotPath(name, ""), proxmox.Params{}.Flag("force", force))
 }
 
 // write plans anew if a task of another host, or of an interrupted run, did the same first.

@@ -106,6 +106,9 @@ func (q *query) detail(ctx context.Context, g *guest) error {
 		} else if err != nil {
 			return fmt.Errorf("guest %d: %w", g.ID, err)
 		}
+		if config["args"] != nil && !q.run.Reveals() {
+			config["args"] = module.Hidden
+		}
 		g.facts["config"] = config
 	}
 	if !q.network {

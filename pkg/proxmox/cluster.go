@@ -53,19 +53,22 @@ func names(set map[string]bool) string {
 type Storages struct {
 	node   string
 	usable map[string]bool
+	traits map[string]storageTraits
+}
+
+type storageTraits struct {
+	Storage, Type, Content string
+	Enabled, Shared        Text
 }
 
 // Storages lists a node's storages.
 func (c *Client) Storages(ctx context.Context, node string) (Storages, error) {
-	var entries []struct {
-		Storage string
-		Enabled Text
-	}
+	var entries []storageTraits
 	err := c.Get(ctx, NodePath(node, "/storage"), &entries)
-	storages := Storages{node: node, usable: map[string]bool{}}
+	storages := Storages{node: node, usable: map[string]bool{}, traits: map[string]storageTraits{}}
 	for _, entry := range entries {
 		if entry.Enabled != "0" {
-			storages.usable[entry.Storage] = true
+			storages.usable[entry.Storage], storages.traits[entry.Storage] = true, entry
 		}
 	}
 	return storages, err
@@ -80,6 +83,25 @@ func (s Storages) Lacking(wanted ...string) (missing []error) {
 		}
 	}
 	return missing
+}
+
+// LocalOf picks the volumes that are known to be on storage of the node's own.
+func (s Storages) LocalOf(volumes []string) []string {
+	return slices.DeleteFunc(slices.Clone(volumes), func(volume string) bool {
+		name, _, _ := strings.Cut(volume, ":")
+		return !s.usable[name] || s.traits[name].Shared == "1"
+	})
+}
+
+// MakesBases tells that a storage is known to turn a template's disks into base volumes. Plain LVM and iSCSI do not.
+func (s Storages) MakesBases(name string) bool {
+	return slices.Contains(strings.Fields("btrfs cifs dir glusterfs lvmthin nfs rbd zfs zfspool"), s.traits[name].Type)
+}
+
+func (s Storages) forImages() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.traits)), func(name string) bool {
+		return !strings.Contains(s.traits[name].Content, "images")
+	})
 }
 
 // Pools lists the pools that the user may see.

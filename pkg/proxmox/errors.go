@@ -50,6 +50,17 @@ func IsUnreachable(err error) bool {
 	return status(err) == pve.StatusNodeConnectFailed || status(err) == pve.StatusNodeRequestFailed
 }
 
+// IsDeclined tells that the server itself would not or could not answer a read, as for want of a privilege.
+func IsDeclined(err error) bool {
+	return slices.Contains([]int{http.StatusForbidden, http.StatusInternalServerError, http.StatusNotImplemented}, status(err))
+}
+
+// TaskFailed tells that the server began a task, and that the task has ended with an error.
+func TaskFailed(err error) bool {
+	failure, ok := errors.AsType[*serverError](err)
+	return ok && failure.status == 0
+}
+
 func isStale(err error) bool {
 	return Says(err, "checksum mismatch", "detected modified configuration")
 }

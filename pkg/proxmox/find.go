@@ -21,6 +21,8 @@ type Selector struct {
 	Name string
 	// Containers lets a container match too.
 	Containers bool
+	// OwnLock is a lock that the task sets itself, and so is no sign of unfinished work.
+	OwnLock string
 }
 
 func (s Selector) String() string {
@@ -82,12 +84,26 @@ type unsettled struct {
 	error
 	// making is the guest that is being made, if that is the reason.
 	making *Place
+	// unseen means that the id is taken by a guest that the user may not see.
+	unseen bool
+}
+
+// IsUnseen tells that the id is taken by a guest that the user may not see, or not yet.
+func IsUnseen(err error) bool {
+	doubt, _ := errors.AsType[unsettled](err)
+	return doubt.unseen
+}
+
+// guests is the cluster's list.
+func (c *Client) guests(ctx context.Context) (all []listed, err error) {
+	err = c.Get(ctx, "/cluster/resources?type=vm", &all)
+	return all, err
 }
 
 // find returns nil if there is no such guest.
 func (c *Client) find(ctx context.Context, wanted Selector) (*listed, error) {
-	var all []listed
-	if err := c.Get(ctx, "/cluster/resources?type=vm", &all); err != nil {
+	all, err := c.guests(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if wanted.ID == 0 {
@@ -106,7 +122,7 @@ func (c *Client) find(ctx context.Context, wanted Selector) (*listed, error) {
 	}
 	taken, err := c.taken(ctx, wanted.ID)
 	if taken {
-		err = unsettled{error: fmt.Errorf("the id %d is in use, but %s may not see that guest; grant it VM.Audit on /vms/%[1]d", wanted.ID, c.user)}
+		err = unsettled{unseen: true, error: fmt.Errorf("the id %d is in use, but %s may not see that guest; grant it VM.Audit on /vms/%[1]d", wanted.ID, c.user)}
 	}
 	return nil, err
 }
@@ -135,7 +151,7 @@ func (c *Client) findByName(ctx context.Context, wanted Selector, all []listed) 
 		case silent[guest.Node] != nil:
 			return nil, fmt.Errorf("the name of VM %d on node '%s' cannot be read, so it may be this one (%w); bring the node back, or give the VM's id", place.ID, place.Node, silent[guest.Node])
 		case beingMade(guest.Lock) && !c.claimedByOther(ctx, place.ID):
-			return nil, unsettled{fmt.Errorf("VM %d is locked (%s) and has no name yet, so it may be this one", place.ID, guest.Lock), &place}
+			return nil, unsettled{making: &place, error: fmt.Errorf("VM %d is locked (%s) and has no name yet, so it may be this one", place.ID, guest.Lock)}
 		case guest.Status == vanished:
 			return nil, unsettled{error: fmt.Errorf("the cluster lists VM %d on node '%s', but that node does not; run the task again", place.ID, place.Node)}
 		}
@@ -149,12 +165,9 @@ const vanished = "vanished"
 // refreshNames puts the nodes' live names into the cluster's list, with one call for each node
 // and type. It returns why some nodes gave none; their guests keep the names last sampled.
 func (c *Client) refreshNames(ctx context.Context, all []listed) (silent map[string]error, err error) {
-	var nodes Nodes
-	// A dead node takes long to fail, and only shows as guests whose status is unknown.
-	if slices.ContainsFunc(all, func(guest listed) bool { return guest.Status == "unknown" }) {
-		if nodes, err = c.Nodes(ctx); err != nil {
-			return nil, err
-		}
+	nodes, err := c.nodesInDoubt(ctx, all)
+	if err != nil {
+		return nil, err
 	}
 	rows := map[Place][]int{}
 	var lists []Place
@@ -172,7 +185,7 @@ func (c *Client) refreshNames(ctx context.Context, all []listed) (silent map[str
 	})
 	silent = map[string]error{}
 	for i, err := range failures {
-		if err != nil && !errors.Is(err, errOffline) && !IsUnreachable(err) {
+		if err != nil && !isSilent(err) {
 			return nil, err
 		} else if err != nil {
 			silent[lists[i].Node] = err
@@ -181,7 +194,17 @@ func (c *Client) refreshNames(ctx context.Context, all []listed) (silent map[str
 	return silent, nil
 }
 
+// nodesInDoubt lists the nodes only if one may be dead. A dead node takes long to fail, and shows as guests whose status is unknown.
+func (c *Client) nodesInDoubt(ctx context.Context, guests []listed) (Nodes, error) {
+	if slices.ContainsFunc(guests, func(guest listed) bool { return guest.Status == "unknown" }) {
+		return c.Nodes(ctx)
+	}
+	return Nodes{}, nil
+}
+
 var errOffline = errors.New("the node is offline")
+
+func isSilent(err error) bool { return errors.Is(err, errOffline) || IsUnreachable(err) }
 
 func (c *Client) refreshList(ctx context.Context, list Place, all []listed, rows []int) error {
 	var live []listed
@@ -202,15 +225,15 @@ func (c *Client) refreshList(ctx context.Context, list Place, all []listed, rows
 	return nil
 }
 
-// worker finds a running task that may be the one to hold a guest's lock.
-func (c *Client) worker(ctx context.Context, guest Place) (*UPID, error) {
+// worker finds a running task that may be the one to hold a guest's lock. A clone's task bears the id of its source.
+func (c *Client) worker(ctx context.Context, guest Place, making bool) (*UPID, error) {
 	tasks, err := c.activeTasks(ctx, guest.Node)
 	var clone *UPID
 	for _, task := range tasks {
 		switch {
-		case task.Kind == "qmclone":
+		case task.Kind == "qmclone" && making:
 			clone = &task
-		case task.Guest == strconv.Itoa(guest.ID) && !strings.HasSuffix(task.Kind, "proxy"): // an open console is a task too
+		case task.Kind != "qmclone" && task.Guest == strconv.Itoa(guest.ID) && !strings.HasSuffix(task.Kind, "proxy"): // an open console is a task too
 			return &task, nil
 		}
 	}

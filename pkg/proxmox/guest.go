@@ -88,70 +88,8 @@ func (g *Guest) Unlocked() error {
 	case "suspended":
 		return errors.New("VM is locked (suspended) because it hibernates; start it first")
 	default:
-		return fmt.Errorf("VM is locked (%s); wait for that to end or, if nothing is at work on it, run `%s unlock %d` on node '%s'",
-			lock, map[string]string{QEMU: "qm", LXC: "pct"}[g.Type], g.ID, g.Node)
+		return fmt.Errorf("VM is locked (%s); wait for that to end or, %s", lock, g.unlockRemedy(lock))
 	}
-}
-
-// Peek finds a guest and reads it as it is, finished or not. It returns nil if there is none.
-func (c *Client) Peek(ctx context.Context, wanted Selector) (guest *Guest, err error) {
-	const tries = 4
-	for range tries {
-		guest, err = c.look(ctx, wanted)
-		if doubt, ok := errors.AsType[unsettled](err); (!ok || doubt.making != nil) && !IsGone(err) {
-			break
-		}
-	}
-	return guest, err
-}
-
-func (c *Client) look(ctx context.Context, wanted Selector) (*Guest, error) {
-	found, err := c.find(ctx, wanted)
-	if found == nil {
-		return nil, err
-	}
-	guest, err := c.Read(ctx, found.place())
-	if err != nil {
-		return nil, err
-	}
-	guest.Pool = string(found.Pool)
-	return guest, nil
-}
-
-// Inspect is Peek, but waits while the guest is being made, or is locked by a task that will
-// end. That task may be left from an interrupted run, whose work must not be done twice.
-func (c *Client) Inspect(ctx context.Context, wanted Selector) (guest *Guest, err error) {
-	var worker *UPID
-	var obstacle error
-	start, idle := time.Now(), 0
-	err = poll.Until(ctx, c.Limits.Copy, 2*time.Second, func() (done bool, err error) {
-		guest, err = c.Peek(ctx, wanted)
-		doubt, _ := errors.AsType[unsettled](err)
-		locked, making := doubt.making, true
-		if obstacle = err; guest != nil && !slices.Contains([]string{"", "suspended", "backup"}, guest.Config["lock"]) {
-			locked, making = &guest.Place, beingMade(guest.Config["lock"])
-			obstacle = fmt.Errorf("VM %d is locked (%s)", guest.ID, guest.Config["lock"])
-		} else if locked == nil {
-			return true, err
-		}
-		if worker, err = c.worker(ctx, *locked); err != nil || (worker != nil && (making || worker.Kind != "qmclone")) {
-			return false, err
-		}
-		// The task may have ended since the guest was read, so one more look is due.
-		if idle++; !making {
-			return idle > 1, nil
-		} else if time.Since(start) > c.Limits.Task {
-			return false, poll.ErrTimeout
-		}
-		return false, nil
-	})
-	switch {
-	case !errors.Is(err, poll.ErrTimeout):
-		return guest, err
-	case worker != nil:
-		return nil, fmt.Errorf("timeout: %w: %s; raise timeout, or run the task again later", obstacle, c.progress(ctx, *worker))
-	}
-	return nil, fmt.Errorf("timeout: %w, and %s sees no task at work on it; run the task again later, or unlock and remove that VM if it is a leftover", obstacle, c.user)
 }
 
 // Read reads a guest whose place is known. Pool stays empty.
@@ -298,6 +236,9 @@ func (c *Client) Reach(ctx context.Context, guest *Guest, goal string, limit tim
 	return err
 }
 
+// IsSecretKey tells the keys whose values only show with reveal. QEMU's arguments can hold secrets in too many forms to pick them out.
+func IsSecretKey(key string) bool { return key == "cipassword" || key == "args" }
+
 // Change is the change of one key, where an empty value is an unset key.
 func Change(key, before, after string) module.Change {
 	shown := func(value string) any {
@@ -309,7 +250,7 @@ func Change(key, before, after string) module.Change {
 		return value
 	}
 	change := module.Changed(shown(before), shown(after), "config", key)
-	if key == "cipassword" {
+	if IsSecretKey(key) {
 		return change.Hide()
 	}
 	return change

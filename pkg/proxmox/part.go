@@ -1,6 +1,8 @@
 package proxmox
 
 import (
+	"cmp"
+
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
@@ -9,8 +11,8 @@ import (
 func (s *Selector) Spec() argspec.Spec {
 	return argspec.Spec{
 		Options: []argspec.Option{
-			{Name: "name", Into: &s.Name, Doc: "The VM's name, which must be unique."},
-			{Name: "vmid", Into: &s.ID, Doc: "The VM's id. It counts over O(name)."},
+			{Name: "name", Into: &s.Name, Selects: BlankRemedy, Doc: "The VM's name. Without O(vmid) the VM is found by it, so it must be unique."},
+			{Name: "vmid", Into: &s.ID, Selects: BlankRemedy, Doc: "The VM's id. If O(name) is given too, the VM must have that name."},
 		},
 		RequiredOneOf: [][]string{{"name", "vmid"}},
 	}
@@ -19,10 +21,13 @@ func (s *Selector) Spec() argspec.Spec {
 // PlanWithout is the plan for a part of a guest that is missing.
 func (s Selector) PlanWithout(removes bool) module.Plan {
 	if removes {
-		return module.Plan{Warnings: []string{s.Missing().Error()}, Result: module.Data{"msg": s.Missing().Error()}}
+		return module.Plan{Destructive: true, Warnings: []string{s.Missing().Error()}, Result: module.Data{"msg": s.Missing().Error()}}
 	}
 	return module.Plan{Missing: []error{s.Missing()}}
 }
+
+// Admit refuses a guest that is unfinished, or is not the one that the task means.
+func (s Selector) Admit(guest *Guest) error { return cmp.Or(guest.Finished(), s.Confirm(guest)) }
 
 // Returns documents the keys that every module for a part of a guest has.
 func Returns(sampleMsg string) []module.Return {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,7 +17,7 @@ import (
 type UPID struct {
 	// Node runs the task, and Guest is the id that it is about: for a clone, the source's.
 	Node, Kind, Guest string
-	text              string
+	User, text        string
 }
 
 // ParseUPID reads UPID:node:PID:PSTART:START:kind:id:user:.
@@ -33,7 +32,7 @@ func ParseUPID(text string) (UPID, error) {
 	if !valid {
 		return UPID{}, fmt.Errorf("%q is not the id of a task", oneLine(text))
 	}
-	return UPID{Node: fields[1], Kind: fields[5], Guest: fields[6], text: text}, nil
+	return UPID{Node: fields[1], Kind: fields[5], Guest: fields[6], User: fields[7], text: text}, nil
 }
 
 func (u UPID) String() string { return u.text }
@@ -129,24 +128,4 @@ func (c *Client) activeTasks(ctx context.Context, node string) (tasks []UPID, er
 		}
 	}
 	return tasks, nil
-}
-
-// AwaitCloneIDs waits until the running clones of a guest show in the cluster's list.
-// A clone takes its id a moment after its task began, and logs its first line after that.
-func (c *Client) AwaitCloneIDs(ctx context.Context, source Place) error {
-	const longestStart = 3 * time.Second
-	err := poll.Until(ctx, longestStart, time.Second, func() (bool, error) {
-		tasks, err := c.activeTasks(ctx, source.Node)
-		return !slices.ContainsFunc(tasks, func(task UPID) bool {
-			if task.Kind != "qmclone" || task.Guest != strconv.Itoa(source.ID) {
-				return false
-			}
-			var first []struct{ T string }
-			return c.Get(ctx, task.path("/log?limit=1"), &first) == nil && (len(first) == 0 || first[0].T == "no content")
-		}), err
-	})
-	if errors.Is(err, poll.ErrTimeout) {
-		return nil
-	}
-	return err
 }

@@ -6,56 +6,104 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/brisk-virt/brisk.virt/tests/faults"
 	"github.com/brisk-virt/brisk.virt/tests/harness"
+	"github.com/brisk-virt/brisk.virt/tests/lab"
 	"github.com/brisk-virt/brisk.virt/tests/pvesim"
 )
+
+func (c cluster) server() faults.Server {
+	return faults.Server{
+		Protocol: faults.HTTPS, Persists: true, Address: fmt.Sprintf("%s:%d", c.Host, c.Port),
+		Via: func(proxy *faults.Proxy) args { return args{"api_host": proxy.Address, "validate_certs": false} },
+		WithPassword: func(proxy *faults.Proxy, password string) args {
+			return args{"api_host": "https://root:" + password + "@" + proxy.Address}
+		},
+		// The write has only just been sent, and some writes start no task.
+		Crash: func(lab.T) {
+			defer c.HoldTasks("")()
+			c.AwaitTask(time.Second)
+			c.Crash()
+		},
+	}
+}
 
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	var scenarios []faults.Scenario
-	add := func(scenario faults.Scenario, status string, task func(c cluster) harness.Task) {
+	// Unless a case says otherwise, all disks of the cluster and a secret of the template must survive.
+	add := func(scenario faults.Scenario, status string, build func(c cluster) faults.Case) {
 		scenario.Setup = func(t *testing.T) faults.Case {
 			c := newCluster(t, status)
-			return faults.Case{Task: task(c), State: c.outline, Idle: c.Idle, Server: faults.Server{
-				Protocol: faults.HTTPS, Persists: true, Address: fmt.Sprintf("%s:%d", c.Host, c.Port),
-				Via: func(proxy *faults.Proxy) args { return args{"api_host": proxy.Address, "validate_certs": false} },
-				WithPassword: func(proxy *faults.Proxy, password string) args {
-					return args{"api_host": "https://root:" + password + "@" + proxy.Address}
-				},
-			}}
+			built := build(c)
+			if built.Planted == nil {
+				built.Planted = c.plant()
+			}
+			if built.State == nil {
+				built.State = c.outline
+			}
+			built.Planted, built.Idle, built.Server = built.Planted.With(c.plantSecret(9000)), c.Idle, c.server()
+			return built
 		}
 		scenarios = append(scenarios, scenario)
 	}
-	add(faults.Scenario{Module: "proxmox_kvm", Name: "create", Race: true}, pvesim.Stopped, func(c cluster) harness.Task {
-		return c.kvm(args{"name": "db", "scsi": args{"scsi0": "lvm:1"}})
+	const stopped, locked = pvesim.Stopped, `is locked \(.*qm unlock`
+	add(faults.Scenario{Module: "proxmox_kvm", Name: "create", Race: true}, stopped, func(c cluster) faults.Case {
+		return faults.Case{Task: c.kvm(args{"name": "db", "scsi": args{"scsi0": "lvm:1"}})}
 	})
-	add(faults.Scenario{Module: "proxmox_kvm", Name: "clone and start", Quick: true, Race: true}, pvesim.Stopped, func(c cluster) harness.Task {
-		return c.kvm(args{"name": "db", "clone": "tpl", "state": "started", "cores": 2, "scsi": args{"scsi0": "nfs:6", "scsi1": "lvm:1"}})
+	add(faults.Scenario{Module: "proxmox_kvm", Name: "clone and start", Quick: true, Race: true, Crash: true, RefusalAfterCrash: locked}, stopped,
+		func(c cluster) faults.Case {
+			return faults.Case{Task: c.kvm(args{"name": "db", "clone": "tpl", "state": "started", "cores": 2, "scsi": args{"scsi0": "nfs:6", "scsi1": "lvm:1"}})}
+		})
+	add(faults.Scenario{Module: "proxmox_kvm", Name: "stop and remove", Crash: true}, pvesim.Running, func(c cluster) faults.Case {
+		return faults.Case{Task: c.web("kvm", args{"name": "web", "state": "absent", "force": true}), Planted: c.plant(9000), Meddlings: c.meddlings(false)}
 	})
-	add(faults.Scenario{Module: "proxmox_kvm", Name: "stop and remove"}, pvesim.Running, func(c cluster) harness.Task {
-		return c.web("kvm", args{"state": "absent", "force": true})
+	add(faults.Scenario{Module: "proxmox_kvm", Name: "migrate", Crash: true, RefusalAfterCrash: locked}, stopped, func(c cluster) faults.Case {
+		return faults.Case{Task: c.web("kvm", args{"node": "n2", "migrate": true})}
 	})
-	add(faults.Scenario{Module: "proxmox_kvm", Name: "migrate"}, pvesim.Stopped, func(c cluster) harness.Task {
-		return c.web("kvm", args{"node": "n2", "migrate": true})
+	add(faults.Scenario{Module: "proxmox_disk", Name: "create", Race: true, Crash: true}, stopped, func(c cluster) faults.Case {
+		return faults.Case{Task: c.web("disk", args{"disk": "scsi2", "storage": "lvm", "size": 1})}
 	})
-	add(faults.Scenario{Module: "proxmox_disk", Name: "create", Race: true}, pvesim.Stopped, func(c cluster) harness.Task {
-		return c.web("disk", args{"disk": "scsi2", "storage": "lvm", "size": 1})
+	add(faults.Scenario{Module: "proxmox_disk", Name: "move", Crash: true}, stopped, func(c cluster) faults.Case {
+		planted := c.plant()
+		planted["lvm:vm-100-disk-1"] = faults.Plant{Bytes: c.Disk(100, "scsi1").Data, Read: func() string { return c.Disk(100, "scsi1").Data }}
+		return faults.Case{
+			Task:    c.web("disk", args{"name": "web", "disk": "scsi1", "state": "moved", "target_storage": "nfs", "delete_moved": true}),
+			Planted: planted, Meddlings: c.meddlings(true), State: c.outlineOfContents,
+		}
 	})
-	add(faults.Scenario{Module: "proxmox_disk", Name: "move"}, pvesim.Stopped, func(c cluster) harness.Task {
-		return c.web("disk", args{"disk": "scsi0", "state": "moved", "target_storage": "nfs"})
+	add(faults.Scenario{Module: "proxmox_nic", Name: "add", Race: true, Crash: true}, stopped, func(c cluster) faults.Case {
+		return faults.Case{Task: c.web("nic", args{"name": "web", "interface": "net1", "bridge": "vmbr1"}), Meddlings: c.meddlings(false)}
 	})
-	add(faults.Scenario{Module: "proxmox_nic", Name: "add", Race: true}, pvesim.Stopped, func(c cluster) harness.Task {
-		return c.web("nic", args{"interface": "net1", "bridge": "vmbr1"})
+	add(faults.Scenario{Module: "proxmox_snap", Name: "create and prune", Race: true, Crash: true, RefusalAfterCrash: locked}, stopped,
+		func(c cluster) faults.Case {
+			c.AddSnapshot(100, "first", time.Unix(1000, 0))
+			c.AddSnapshot(100, "second", time.Unix(2000, 0))
+			return faults.Case{Task: c.web("snap", args{"hostname": "web", "retention": 2}), Meddlings: c.meddlings(false)}
+		})
+	add(faults.Scenario{Module: "proxmox_snap", Name: "unbind"}, stopped, func(c cluster) faults.Case { return faults.Case{Task: c.boundContainer()} })
+	add(faults.Scenario{Module: "proxmox_vm_info", Name: "read"}, stopped, func(c cluster) faults.Case {
+		return faults.Case{Task: c.task("vm_info", args{"config": "current"}), Meddlings: c.meddlings(false)[1:]}
 	})
-	add(faults.Scenario{Module: "proxmox_snap", Name: "create", Race: true}, pvesim.Stopped, func(c cluster) harness.Task { return c.web("snap", nil) })
-	add(faults.Scenario{Module: "proxmox_snap", Name: "unbind"}, pvesim.Stopped, cluster.boundContainer)
-	add(faults.Scenario{Module: "proxmox_vm_info", Name: "read"}, pvesim.Stopped, func(c cluster) harness.Task { return c.web("vm_info", args{"config": "current"}) })
 	faults.Run(t, scenarios)
+}
+
+// outlineOfContents leaves out the names of volumes, and the half-made copy that the server leaves when a move dies.
+func (c cluster) outlineOfContents() any {
+	var lines []string
+	for _, v := range c.Cluster().Volumes {
+		if storage, _, _ := strings.Cut(v.ID, ":"); v.Data != pvesim.HalfCopied {
+			lines = append(lines, fmt.Sprintln(storage, v.Node, v.Owner, v.Size, v.Data))
+		}
+	}
+	slices.Sort(lines)
+	return append(lines, fmt.Sprint(slices.Sorted(maps.Keys(c.Guest(100).Config))))
 }
 
 var chosenByServer = regexp.MustCompile(`BC:24:11(:\w\w){3}|\w{8}(-\w{4}){3}-\w{12}|ctime=\d+`)
@@ -65,7 +113,10 @@ func (c cluster) outline() any {
 	var lines []string
 	state := c.Cluster()
 	for _, g := range state.Guests {
-		lines = append(lines, chosenByServer.ReplaceAllString(fmt.Sprintln(g.ID, g.Node, g.Status, g.Config, g.Pending, slices.Sorted(maps.Keys(g.Snapshots))), "*"))
+		lines = append(lines, chosenByServer.ReplaceAllString(fmt.Sprintln(g.ID, g.Node, g.Status, g.Config, g.Pending), "*"))
+		for name, snapshot := range g.Snapshots {
+			lines = append(lines, fmt.Sprintln(g.ID, name, snapshot.State, snapshot.Description))
+		}
 	}
 	for _, v := range state.Volumes {
 		lines = append(lines, fmt.Sprintln(v.ID, v.Node, v.Size, v.Data))
@@ -77,6 +128,7 @@ func (c cluster) outline() any {
 func TestRandomHistories(t *testing.T) {
 	c := start(t, pvesim.Stopped)
 	disk, gibibytes := c.Disk(100, "scsi0"), int64(8)
+	planted := c.plant().With(c.plantSecret(100))
 	merged := func() config {
 		guest := c.Guest(100)
 		maps.Copy(guest.Config, guest.Pending)
@@ -84,7 +136,12 @@ func TestRandomHistories(t *testing.T) {
 	}
 	next := func(random *rand.Rand) (harness.Task, func()) {
 		n := 2 + random.IntN(4)
-		switch gibibytes += random.Int64N(2); random.IntN(5) {
+		switch gibibytes += random.Int64N(2); random.IntN(6) {
+		case 3:
+			// The scratch VM may have been given the other's disks, which must outlive it.
+			state := faults.Pick(random, "present", "absent")
+			return c.kvm(args{"vmid": 150, "state": state, "destroy_unreferenced_disks": true, "scsi": args{"scsi0": "lvm:1"}}),
+				func() { assert.Equal(t, state == "present", slices.Contains(c.IDs(), 150)) }
 		case 0:
 			return c.web("nic", args{"interface": "net0", "tag": n}), func() { assert.Regexp(t, fmt.Sprint(mac, ".*tag=", n), merged()["net0"]) }
 		case 1:
@@ -106,9 +163,13 @@ func TestRandomHistories(t *testing.T) {
 			assert.Equal(t, disk.Serial, c.Disk(100, "scsi0").Serial)
 		}
 	}
-	faults.History{State: c.State, Next: next, Disturb: func(random *rand.Rand) {
+	faults.History{State: c.State, Next: next, Planted: func() faults.Planted { return planted }, Disturb: func(random *rand.Rand) {
 		c.SetStatus(100, faults.Pick(random, pvesim.Running, pvesim.Stopped, pvesim.Paused))
 		c.Update(100, config{"cores": faults.Pick(random, "1", "7")})
+		if !slices.Contains(c.IDs(), 150) {
+			c.AddVM(pvesim.Seed{ID: 150, Config: config{"scsi0": "lvm:1"}})
+		}
+		c.Update(150, config{"scsi1": c.Disk(100, "scsi1").ID})
 	}}.Play(t)
 }
 

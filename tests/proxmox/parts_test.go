@@ -42,7 +42,7 @@ func TestDisk(t *testing.T) {
 	c.converges(disk.With(args{"serial": "a,b=c é", "mbps": 10}))
 	c.converges(disk.With(args{"state": "resized", "size": "3072M"}))
 	assert.Equal(t, "lvm:vm-100-disk-2,backup=0,mbps=10,serial=a%2Cb%3Dc%20%C3%A9,size=3G", c.Guest(100).Config["scsi2"])
-	c.refuses(disk.With(args{"state": "resized", "size": "4"}), "shrinking", "bytes")
+	c.refuses(disk.With(args{"state": "resized", "size": "4"}), "no unit", "bytes")
 	c.converges(disk.With(args{"state": "moved", "target_storage": "nfs", "format": "qcow2", "delete_moved": true}))
 	c.converges(disk.With(args{"state": "moved", "target_vmid": 101, "target_disk": "scsi0"}))
 	assert.Equal(t, "nfs:import/a.qcow2", c.Disk(101, "scsi0").Data)

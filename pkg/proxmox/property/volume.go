@@ -89,3 +89,25 @@ func (i Items) IsCloudInit() bool {
 func (i Items) IsCD() bool {
 	return (i["media"] == "cdrom" || i["file"] == "cdrom") && !i.IsCloudInit()
 }
+
+// VolumeName is the last element of a volume's id: vm-100-disk-0.qcow2 for nfs:100/vm-100-disk-0.qcow2.
+func VolumeName(volume string) string { return path.Base(Items{"file": volume}.volumeName()) }
+
+// Owner is the id of the guest to which a volume belongs. It is 0 for a path, an ISO and the like.
+// A file storage has the id as the file's folder, and the others have it in the name.
+func Owner(volume string) int {
+	drive := Items{"file": volume}
+	if drive.Storage() == "" {
+		return 0
+	}
+	folder, name := path.Split(drive.volumeName())
+	if id, err := strconv.Atoi(path.Base(folder)); err == nil {
+		return id
+	}
+	kind, rest, _ := strings.Cut(name, "-")
+	number, _, _ := strings.Cut(rest, "-")
+	if id, err := strconv.Atoi(number); err == nil && among(kind, "vm base subvol basevol") && (folder == "" || strings.HasPrefix(folder, "base")) {
+		return id
+	}
+	return 0
+}

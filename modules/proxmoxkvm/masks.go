@@ -1,0 +1,57 @@
+package proxmoxkvm
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
+)
+
+// serverMask is what the server shows for any cloud-init password.
+const serverMask = "**********"
+
+// maskable lists the settings that a result may show in masked form, and that a task may then give back.
+var maskable = []string{"args", "cipassword", "ciuser", "description"}
+
+// resolveMasks returns the task's settings with each placeholder replaced by the stored value that it stands for.
+func (v *vm) resolveMasks(stored map[string]string) (proxmox.Params, error) {
+	wanted := maps.Clone(v.given)
+	for _, key := range maskable {
+		value, given := wanted[key]
+		if !given {
+			continue
+		}
+		isPassword := key == "cipassword"
+		if isPassword && strings.TrimSpace(value) == serverMask {
+			value = module.Hidden
+		}
+		kept, err := module.Keep(value, unmarked(stored[key]))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", key, err)
+		}
+		// The stored password cannot be read, so it is kept by not being sent.
+		if wanted[key] = kept; isPassword && kept != value {
+			delete(wanted, key)
+		}
+	}
+	return wanted, nil
+}
+
+// Conceal implements module.Concealer.
+func (t *task) Conceal(args map[string]any) map[string]any {
+	shown := maps.Clone(args)
+	if shown["args"] != nil && shown["args"] != "" {
+		shown["args"] = module.Hidden
+	}
+	return shown
+}
+
+// hideArguments keeps QEMU's arguments out of the task logs that errors quote. A short text is no secret, and would be masked everywhere.
+func (v *vm) hideArguments(arguments string) {
+	const shortest = 12
+	if len(arguments) >= shortest && !v.run.Reveals() {
+		v.run.Secret(arguments)
+	}
+}

@@ -1,0 +1,101 @@
+package proxmox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/brisk-virt/brisk.virt/pkg/poll"
+)
+
+// Peek finds a guest and reads it as it is, finished or not. It returns nil if there is none.
+func (c *Client) Peek(ctx context.Context, wanted Selector) (guest *Guest, err error) {
+	const tries = 4
+	for range tries {
+		guest, err = c.look(ctx, wanted)
+		if doubt, ok := errors.AsType[unsettled](err); (!ok || doubt.making != nil) && !IsGone(err) {
+			break
+		}
+	}
+	return guest, err
+}
+
+func (c *Client) look(ctx context.Context, wanted Selector) (*Guest, error) {
+	found, err := c.find(ctx, wanted)
+	if found == nil {
+		return nil, err
+	}
+	guest, err := c.Read(ctx, found.place())
+	if err != nil {
+		return nil, err
+	}
+	if wanted.ID == 0 && wanted.Confirm(guest) != nil {
+		return nil, unsettled{error: fmt.Errorf("VM %d lost the name %q while it was read; run the task again", guest.ID, wanted.Name)}
+	}
+	guest.Pool = string(found.Pool)
+	return guest, nil
+}
+
+// handOverTime is for a lock that outlasts the sight of its task, as when a migration has just reached its new node.
+const handOverTime = 2 * time.Second
+
+// Inspect is Peek, but waits while the guest is being made, or is locked by a task that will end. That task may be left
+// from an interrupted run, whose work must not be done twice. A lock that stays without a task marks work that was
+// never finished, and is refused even if the caller has nothing to change.
+func (c *Client) Inspect(ctx context.Context, wanted Selector) (guest *Guest, err error) {
+	var worker *UPID
+	var obstacle error
+	var idleSince time.Time
+	var locked *Place
+	var lock string
+	err = poll.Until(ctx, c.Limits.Copy, 2*time.Second, func() (done bool, err error) {
+		guest, err = c.Peek(ctx, wanted)
+		doubt, _ := errors.AsType[unsettled](err)
+		locked, lock, obstacle = doubt.making, "create", err
+		if guest != nil && !slices.Contains([]string{"", "suspended", "backup", wanted.OwnLock}, guest.Config["lock"]) {
+			locked, lock = &guest.Place, guest.Config["lock"]
+			obstacle = fmt.Errorf("VM %d is locked (%s)", guest.ID, lock)
+		} else if locked == nil {
+			return true, err
+		}
+		if worker, err = c.worker(ctx, *locked, beingMade(lock)); err != nil || worker != nil {
+			idleSince = time.Time{}
+			return false, err
+		}
+		// Another user's task may be at work unseen. After a crash of the node, the guest would be down.
+		patience := c.Limits.Task
+		if !beingMade(lock) && !guest.IsUp() {
+			patience = min(patience, handOverTime)
+		}
+		if idleSince.IsZero() {
+			idleSince = time.Now()
+		} else if time.Since(idleSince) > patience {
+			return false, poll.ErrTimeout
+		}
+		return false, nil
+	})
+	switch {
+	case !errors.Is(err, poll.ErrTimeout):
+		return guest, err
+	case worker != nil:
+		return nil, fmt.Errorf("timeout: %w: %s; raise timeout, or run the task again later", obstacle, c.progress(ctx, *worker))
+	}
+	return nil, fmt.Errorf("%w, and %s sees no task at work on it; run the task again later or, %s", obstacle, c.user, locked.unlockRemedy(lock))
+}
+
+// unlockRemedy says how to clear a lock whose task has died, and what that task has left undone.
+func (p Place) unlockRemedy(lock string) string {
+	tool := map[string]string{QEMU: "qm", LXC: "pct"}[p.Type]
+	remedy := fmt.Sprintf("if nothing is at work on it, run `%s unlock %d` on node '%s'", tool, p.ID, p.Node)
+	switch lock {
+	case "create", "clone", "destroyed":
+		return remedy + " and remove the VM, which is incomplete"
+	case "snapshot", "snapshot-delete":
+		return remedy + " and remove the incomplete snapshot with proxmox_snap, state: absent and force: true"
+	case "rollback":
+		return remedy + " and roll back again, since only some disks may have been rolled back"
+	}
+	return remedy
+}

@@ -1,0 +1,116 @@
+package proxmox
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
+)
+
+// Sharing says which other guests depend on some volumes of a guest.
+type Sharing struct {
+	// clones rest on a volume, and attachers have it in a slot of their own. Both are by volume.
+	clones, attachers map[string][]string
+	// unread lists the guests whose configuration could not be read.
+	unread []string
+}
+
+// Sharing reads the configuration of each other guest that can reach the volumes.
+// The server has no list of a volume's users, and destroys one that another guest has attached.
+func (c *Client) Sharing(ctx context.Context, owner Place, volumes ...string) (Sharing, error) {
+	sharing := Sharing{clones: map[string][]string{}, attachers: map[string][]string{}}
+	if volumes = slices.DeleteFunc(slices.Clone(volumes), func(volume string) bool { return volume == "" }); len(volumes) == 0 {
+		return sharing, nil
+	}
+	others, err := c.neighbours(ctx, owner, volumes)
+	if err != nil {
+		return sharing, err
+	}
+	nodes, err := c.nodesInDoubt(ctx, others)
+	if err != nil {
+		return sharing, err
+	}
+	// This route gives both the values in effect and the pending ones.
+	configs := make([][]PendingChange, len(others))
+	failures := Each(len(others), func(i int) error {
+		if up, known := nodes[others[i].Node]; known && !up {
+			return errOffline
+		}
+		return c.Get(ctx, others[i].place().Path("/pending"), &configs[i])
+	})
+	for i, err := range failures {
+		switch {
+		case err == nil:
+			sharing.note(others[i].place(), configs[i], volumes)
+		case IsGone(err):
+		case isSilent(err), IsDeclined(err):
+			sharing.unread = append(sharing.unread, string(others[i].VMID))
+		default:
+			return sharing, err
+		}
+	}
+	return sharing, nil
+}
+
+// neighbours are the other guests on the owner's node or, if a volume may be on shared storage, in the cluster.
+func (c *Client) neighbours(ctx context.Context, owner Place, volumes []string) ([]listed, error) {
+	storages, err := c.Storages(ctx, owner.Node)
+	if err != nil {
+		return nil, err
+	}
+	allLocal := len(storages.LocalOf(volumes)) == len(volumes)
+	all, err := c.guests(ctx)
+	return slices.DeleteFunc(all, func(guest listed) bool {
+		return guest.VMID.Int() == owner.ID || allLocal && guest.Node != owner.Node
+	}), err
+}
+
+func (s Sharing) note(guest Place, config []PendingChange, volumes []string) {
+	user := fmt.Sprintf("%s %d", map[string]string{QEMU: "VM", LXC: "container"}[guest.Type], guest.ID)
+	var named []string
+	for _, entry := range config {
+		if entry.Key == "name" || entry.Key == "hostname" {
+			user += fmt.Sprintf(" (%s)", entry.Value)
+		}
+		named = append(named, VolumeIn(entry.Key, string(entry.Value)), VolumeIn(entry.Key, string(entry.Pending)))
+	}
+	for _, theirs := range named {
+		for _, volume := range volumes {
+			switch {
+			case strings.HasPrefix(theirs, volume+"/"):
+				s.clones[volume] = append(s.clones[volume], "the linked clone "+user)
+			case theirs == volume, path.IsAbs(theirs) && isPathOf(theirs, volume):
+				s.attachers[volume] = append(s.attachers[volume], user)
+			}
+		}
+	}
+}
+
+// isPathOf goes by the last element, which has the owner's id in a name that the server chose.
+func isPathOf(file, volume string) bool {
+	name := property.VolumeName(volume)
+	return path.Base(file) == name && (strings.HasPrefix(name, "vm-") || strings.HasPrefix(name, "base-"))
+}
+
+// Guard applies the rule for things in use. The server never lets a base go under its linked clones, so force
+// only counts for attached volumes. It is nil in a module without that option.
+func (s Sharing) Guard(plan *module.Plan, force *bool) {
+	for _, volume := range slices.Sorted(maps.Keys(s.clones)) {
+		plan.InUse(module.Use{What: "the volume " + volume, Users: s.clones[volume], Remedy: "remove the clones, or move their disks, first"})
+	}
+	for _, volume := range slices.Sorted(maps.Keys(s.attachers)) {
+		plan.InUse(module.Use{
+			What: "the volume " + volume, Users: s.attachers[volume], Remedy: "detach it there first",
+			Forcible: force != nil, Forced: force != nil && *force,
+		})
+	}
+	if len(s.unread) > 0 {
+		plan.Warnings = append(plan.Warnings,
+			fmt.Sprintf("the guests %s cannot be read, so it is not known whether they use its volumes", module.Abridge(s.unread)))
+	}
+}

@@ -1,0 +1,61 @@
+package proxmox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/brisk-virt/brisk.virt/pkg/poll"
+)
+
+// AwaitUnseen waits for this user's tasks on a node that are making a VM which the user cannot see yet. They are clones
+// of the source or, if that is 0, creations and restores. A VM joins its pool last, so a user whose rights come from
+// the pool does not see it until then, and would make it a second time. A clone also takes its id a moment late.
+func (c *Client) AwaitUnseen(ctx context.Context, node string, source int) error {
+	var awaited []UPID
+	first := true
+	err := poll.Until(ctx, c.Limits.Copy, 2*time.Second, func() (bool, error) {
+		tasks, err := c.activeTasks(ctx, node)
+		// A task that began later is no leftover of an earlier run.
+		awaited = slices.DeleteFunc(tasks, func(task UPID) bool {
+			return task.User != c.user || !task.makesFrom(source) || !first && !slices.Contains(awaited, task)
+		})
+		if first = false; err != nil || len(awaited) == 0 {
+			return true, err
+		}
+		visible, err := c.guests(ctx)
+		awaited = slices.DeleteFunc(awaited, func(task UPID) bool { return c.isAccountedFor(ctx, task, visible) })
+		return len(awaited) == 0, err
+	})
+	if errors.Is(err, poll.ErrTimeout) {
+		return fmt.Errorf("timeout: %s is making a VM that does not show yet, so it may be this one: %s; raise timeout, or run the task again later",
+			c.user, c.progress(ctx, awaited[0]))
+	}
+	return err
+}
+
+func (u UPID) makesFrom(source int) bool {
+	if source == 0 {
+		return u.Kind == "qmcreate" || u.Kind == "qmrestore"
+	}
+	return u.Kind == "qmclone" && u.Guest == strconv.Itoa(source)
+}
+
+// isAccountedFor tells that a task's VM shows in the list, or is that of another task on this host.
+func (c *Client) isAccountedFor(ctx context.Context, task UPID, visible []listed) bool {
+	id, _ := strconv.Atoi(task.Guest)
+	if task.Kind == "qmclone" {
+		var log []struct{ T string }
+		if c.Get(ctx, task.path("/log?limit=1"), &log) != nil || len(log) == 0 || log[0].T == "no content" {
+			return false
+		}
+		// Older servers do not log the id. A user who sees one clone in the making does not depend on a pool.
+		if _, err := fmt.Sscanf(log[0].T, "creating a clone of VM "+task.Guest+" with ID %d", &id); err != nil {
+			return slices.ContainsFunc(visible, func(guest listed) bool { return guest.Lock == "clone" })
+		}
+	}
+	return slices.ContainsFunc(visible, func(guest listed) bool { return guest.VMID.Int() == id }) || c.claimedByOther(ctx, id)
+}

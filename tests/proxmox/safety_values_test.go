@@ -1,0 +1,63 @@
+package proxmox_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/brisk-virt/brisk.virt/tests/faults"
+	"github.com/brisk-virt/brisk.virt/tests/harness"
+	"github.com/brisk-virt/brisk.virt/tests/pvesim"
+)
+
+func TestSafetySecretsAreHiddenAndTheirMasksKeepThem(t *testing.T) {
+	c := start(t, pvesim.Stopped)
+	secret := faults.KnownBytes()
+	settings := args{"cipassword": "pw" + secret[:20], "args": "-fw_cfg name=opt/key,string=" + secret, "description": "see https://ops:" + secret + "@wiki.example.org/"}
+	update := c.asRoot(c.web("kvm", args{"update": true}))
+	assert.NotContains(t, c.converges(update.With(settings)).String(), secret[:20])
+
+	read := func(options args) args {
+		return c.web("vm_info", args{"config": "current"}).With(options).OK(t)["proxmox_vms"].([]any)[0].(args)["config"].(args)
+	}
+	shown := read(nil)
+	assert.NotContains(t, harness.Result(shown).String(), secret[:20])
+	assert.Equal(t, settings["args"], read(args{"reveal": true})["args"])
+	masks := args{"cipassword": shown["cipassword"], "args": shown["args"], "description": shown["description"]}
+	c.unchanged(update.With(masks))
+
+	assert.NotContains(t, c.converges(c.asRoot(c.kvm(masks)).With(args{"clone": "web", "name": "copy"})).String(), secret[:20])
+	for key, mask := range masks {
+		assert.Equal(t, c.Guest(100).Config[key], c.only("copy").Config[key])
+		c.alwaysRefuses(c.asRoot(c.kvm(args{"name": "db", key: mask})), key, "placeholder")
+	}
+	c.alwaysRefuses(update.With(args{"description": "edited: " + shown["description"].(string)}), "placeholder")
+
+	removal := c.web("kvm", args{"state": "absent"})
+	assert.Equal(t, settings["args"], removal.With(args{"reveal": true}).InCheckMode().OK(t).At("diff", "before", "config", "args"))
+	assert.NotContains(t, c.converges(removal).String(), secret[:20])
+}
+
+func TestSafetyATasksLogDoesNotShowQEMUsArguments(t *testing.T) {
+	c := start(t, pvesim.Stopped)
+	arguments := "-fw_cfg name=opt/key,string=" + faults.KnownBytes()
+	c.Update(100, config{"args": arguments})
+	c.InjectTask(pvesim.TaskFault{Error: "start failed: command 'kvm " + arguments + "' failed"})
+	assert.NotContains(t, c.web("kvm", args{"state": "started"}).Fails(t, "start failed").String(), "planted")
+}
+
+func TestSafetyValuesThatYAMLRetypedAreRefusedUnlessTheyMeanTheSame(t *testing.T) {
+	c := start(t, pvesim.Stopped)
+	update, disk := c.web("kvm", args{"update": true}), c.web("disk", args{"disk": "scsi0"})
+	for _, task := range []harness.Task{
+		update.With(args{"description": 1.5}), update.With(args{"keyboard": false}), update.With(args{"tags": []any{22.1}}),
+		update.With(args{"ide": args{"ide2": false}}), update.With(args{"net": args{"description": 1.5}}),
+		disk.With(args{"wwn": 5764824127550653396}), c.web("nic", args{"interface": "net0", "mac": 41135085296}),
+	} {
+		c.refuses(task, "quote")
+	}
+	c.refuses(disk.With(args{"state": "resized", "size": "+10"}), "+10G")
+	c.converges(update.With(args{"agent": true, "hotplug": false, "tpmstate0": args{"storage": "lvm", "version": 1.2}}))
+	c.converges(disk.With(args{"disk": "scsi2", "storage": "lvm", "size": 1.5, "discard": true}))
+	assert.Subset(t, c.Guest(100).Config, config{"agent": "1", "hotplug": "0", "scsi2": "lvm:vm-100-disk-3,discard=on,size=1536M"})
+}

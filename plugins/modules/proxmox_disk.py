@@ -26,11 +26,11 @@ attributes:
 options:
   name:
     description:
-      - The VM's name, which must be unique.
+      - The VM's name. Without O(vmid) the VM is found by it, so it must be unique.
     type: str
   vmid:
     description:
-      - The VM's id. It counts over O(name).
+      - The VM's id. If O(name) is given too, the VM must have that name.
     type: int
   disk:
     description:
@@ -67,7 +67,8 @@ options:
   size:
     description:
       - For a new disk, GiB as in C(32), or with a unit as in C(512M); C(cloudinit) makes the cloud-init drive.
-      - For V(resized), the size with a unit, as in C(40G); a bare number is bytes. C(+8G) adds that much on every run.
+      - For V(resized), the size with a unit, as in C(40G); a bare number is bytes, and is refused under 1 MiB. C(+8G)
+        adds that much on every run.
       - It cannot be combined with C(import_from).
     type: str
   format:

@@ -28,6 +28,7 @@ options:
   name:
     description:
       - The VM's name, a DNS name. Without O(vmid) the VM is found by it, so it must be unique.
+      - A VM that is found by its id must have this name. Only O(update) renames one, and not to the name of another VM.
     type: str
   vmid:
     description:
@@ -95,6 +96,7 @@ options:
     description:
       - With V(stopped), V(absent) and V(template), cuts the power of a guest that has not shut down within O(timeout);
         the last two leave a running VM alone without it. With V(restarted), resets the VM instead of rebooting it.
+      - It also lets a volume be destroyed, converted or migrated although another guest has attached it.
     type: bool
   timeout:
     description:
@@ -105,8 +107,8 @@ options:
     default: 30
   purge:
     description:
-      - With V(absent), also takes the VM out of HA, replication and backup jobs. An HA resource cannot be removed
-        without it.
+      - With V(absent), also takes the VM out of HA, replication and backup jobs. A VM with an HA resource or a
+        replication job cannot be removed without it.
     type: bool
     default: false
   destroy_unreferenced_disks:
@@ -132,7 +134,8 @@ options:
     type: bool
   clone:
     description:
-      - The name of a VM or template to copy. With O(vmid) the source is found by that, and any text will do here.
+      - The name of a VM or template to copy. With O(vmid) the source is found by that, and any text but another VM's
+        name will do here.
       - The task is then about the copy, which is found by O(newid) or else by O(name). A new copy gets all of the
         task's settings; a finished one is only changed with O(update).
       - It cannot be combined with C(delete) or C(revert).
@@ -175,7 +178,7 @@ options:
   archive:
     description:
       - A backup, as a volume id or a path, from which to restore the VM if it is missing. An existing VM is never
-        overwritten.
+        overwritten, not even with O(force).
     type: str
   proxmox_default_behavior:
     description:
@@ -292,7 +295,8 @@ options:
     type: int
   args:
     description:
-      - More arguments for the QEMU process. Only for C(root@pam) with a password.
+      - More arguments for the QEMU process. Only for C(root@pam) with a password. Results only show them with
+        O(reveal).
     type: str
   cores:
     description:
@@ -501,6 +505,7 @@ options:
   cipassword:
     description:
       - That user's password, or its hash. To see whether it differs, the API user needs C(VM.Config.Cloudinit).
+      - The ten asterisks that the server shows in its place keep the stored password.
     type: str
   sshkeys:
     description:

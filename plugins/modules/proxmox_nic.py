@@ -26,11 +26,11 @@ attributes:
 options:
   name:
     description:
-      - The VM's name, which must be unique.
+      - The VM's name. Without O(vmid) the VM is found by it, so it must be unique.
     type: str
   vmid:
     description:
-      - The VM's id. It counts over O(name).
+      - The VM's id. If O(name) is given too, the VM must have that name.
     type: int
   interface:
     description:

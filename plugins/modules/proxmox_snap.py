@@ -25,11 +25,11 @@ attributes:
 options:
   vmid:
     description:
-      - The id of the VM or container. It counts over O(hostname).
+      - The id of the VM or container. If O(hostname) is given too, the guest must have that name.
     type: str
   hostname:
     description:
-      - The name of the VM or container, which must be unique.
+      - The name of the VM or container. Without O(vmid) the guest is found by it, so it must be unique.
     type: str
   snapname:
     description:
@@ -59,11 +59,13 @@ options:
     description:
       - After making the snapshot, removes the guest's oldest ones, whatever their names, until this many are left. V(0)
         keeps all.
+      - Incomplete snapshots do not count as left. A pruning that was interrupted is finished by the next run.
     type: int
     default: 0
   force:
     description:
-      - Drops a snapshot from the configuration even if the storage cannot remove its data.
+      - Drops a snapshot from the configuration even if the storage cannot remove its data. With V(rollback), goes ahead
+        although another guest has attached one of the disks.
     type: bool
     default: false
   unbind:

@@ -113,15 +113,27 @@ func (p pool) present(name string, options args) harness.Task {
 
 func (p pool) path(name string) string { return filepath.Join(p.dir, name) }
 
-// put makes a volume that holds its own name, and returns its path.
+// copyIn makes a file that holds its own name behind the daemon's back, and returns its path.
+func (p pool) copyIn(name string) string {
+	return write(p.t, p.path(name), []byte(name+strings.Repeat(".", 4096-len(name))))
+}
+
+// put is copyIn for a volume that the daemon lists.
 func (p pool) put(name string) string {
-	require.NoError(p.t, os.WriteFile(p.path(name), []byte(name+strings.Repeat(".", 4096-len(name))), 0o600))
+	p.copyIn(name)
 	p.Virsh(p.t, "pool-refresh", p.name)
 	return p.path(name)
 }
 
+// layer makes an overlay at any path, behind the daemon's back.
+func (s site) layer(path, base string) string {
+	run(s.t, "qemu-img", "create", "-q", "-u", "-f", "qcow2", "-b", base, "-F", formatOf(base), path, "1M")
+	return path
+}
+
+// overlay is layer for a volume that the daemon lists.
 func (p pool) overlay(name, base string) string {
-	run(p.t, "qemu-img", "create", "-q", "-f", "qcow2", "-b", base, "-F", "raw", p.path(name))
+	p.layer(p.path(name), base)
 	p.Virsh(p.t, "pool-refresh", p.name)
 	return p.path(name)
 }
@@ -208,12 +220,15 @@ func (g guest) state() any {
 
 func (g guest) power() string { return strings.TrimSpace(g.try("domstate " + g.name)) }
 
-func disk(path, target, more string) string {
-	format := "raw"
+func formatOf(path string) string {
 	if strings.HasSuffix(path, ".qcow2") {
-		format = "qcow2"
+		return "qcow2"
 	}
-	return fmt.Sprintf("<disk type='file'><driver name='qemu' type='%s'/><source file='%s'/><target dev='%s'/>%s</disk>", format, path, target, more)
+	return "raw"
+}
+
+func disk(path, target, more string) string {
+	return fmt.Sprintf("<disk type='file'><driver name='qemu' type='%s'/><source file='%s'/><target dev='%s'/>%s</disk>", formatOf(path), path, target, more)
 }
 
 func run(t *testing.T, program string, arguments ...string) string {

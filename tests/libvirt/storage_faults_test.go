@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/seed"
 	"github.com/brisk-virt/brisk.virt/tests/faults"
@@ -17,30 +18,84 @@ import (
 )
 
 func storageScenarios(t *testing.T, add, addAlone addScenario) {
-	add(faults.Scenario{Module: "virt_pool", Name: "create", Race: true}, func(s site) faults.Case {
+	poolScenarios(add, addAlone)
+	volumeScenarios(t, add, addAlone)
+}
+
+func poolScenarios(add, addAlone addScenario) {
+	add(faults.Scenario{Module: "virt_pool", Name: "create", Race: true, Crash: true}, func(s site) faults.Case {
 		p := s.pool()
-		return faults.Case{Task: p.want(args{"state": "active", "autostart": true, "xml": dirPool(p.dir)}), State: p.anonymousState}
+		return faults.Case{
+			Task: p.want(args{"state": "active", "autostart": true, "xml": dirPool(p.dir)}), State: p.anonymousState, Planted: p.neighbour(),
+			Meddlings: []faults.Meddling{
+				{Name: "its folder already holds a disk", Do: func() faults.Planted {
+					require.NoError(s.t, os.Mkdir(p.dir, 0o700))
+					return p.wholeFile(p.copyIn("disk"))
+				}},
+				{Name: "virsh runs it as a transient pool", Do: func() faults.Planted {
+					p.Virsh(s.t, "pool-create-as", p.name, "dir", "--target", p.dir, "--build")
+					return p.wholeFile(p.put("disk"))
+				}},
+			},
+		}
 	})
-	addAlone(faults.Scenario{Module: "virt_pool", Name: "delete"}, func(s site) faults.Case {
+	addAlone(faults.Scenario{Module: "virt_pool", Name: "delete", Crash: true}, func(s site) faults.Case {
 		p := s.pool().started()
-		p.put("disk")
-		return faults.Case{Task: p.want(args{"state": "deleted"}), State: p.anonymousState}
+		own := p.put("disk")
+		return faults.Case{
+			Task: p.want(args{"state": "deleted"}), State: p.anonymousState, Planted: p.neighbour(),
+			Meddlings: []faults.Meddling{
+				{Name: "a link to a file outside is put in", Do: func() faults.Planted {
+					outside := write(s.t, p.dir+".img", noise(512))
+					require.NoError(s.t, os.Symlink(outside, p.path("link")))
+					return p.wholeFile(outside)
+				}},
+				{Name: "a guest is defined on an overlay outside any pool", Refusal: "in use by guest", Do: func() faults.Planted {
+					s.guest().defined(disk(s.layer(p.dir+".qcow2", own), "vda", ""))
+					return p.wholeFile(own)
+				}},
+			},
+		}
 	})
+}
+
+func volumeScenarios(t *testing.T, add, addAlone addScenario) {
 	image := write(t, filepath.Join(t.TempDir(), "image"), noise(600*1024))
-	add(faults.Scenario{Module: "virt_volume", Name: "upload", Quick: true, Race: true}, func(s site) faults.Case {
+	add(faults.Scenario{Module: "virt_volume", Name: "upload", Quick: true, Race: true, Crash: true}, func(s site) faults.Case {
 		p := s.pool().started()
-		return faults.Case{Task: p.present("disk", args{"upload": image}), State: p.content}
+		return faults.Case{
+			Task: p.present("disk", args{"upload": image}), State: p.content, Planted: p.wholeFile(p.copyIn("disk2")),
+			Meddlings: []faults.Meddling{
+				{Name: "a file of its name is copied in", Do: func() faults.Planted { return p.wholeFile(p.copyIn("disk")) }},
+				{Name: "an unfinished one is put to use", Refusal: "did not finish", Do: func() faults.Planted {
+					p.layer(p.path("kid.qcow2"), p.copyIn("disk"))
+					p.copyIn("disk" + marker)
+					return p.wholeFile(p.path("disk"))
+				}},
+			},
+		}
 	})
-	add(faults.Scenario{Module: "virt_volume", Name: "clone"}, func(s site) faults.Case {
+	addAlone(faults.Scenario{Module: "virt_volume", Name: "clone", Crash: true}, func(s site) faults.Case {
 		p := s.pool().started()
-		p.put("source")
-		return faults.Case{Task: p.present("disk", args{"clone_source": "source", "capacity": "1M"}), State: p.content}
+		source := p.put("source")
+		return faults.Case{
+			Task: p.present("disk", args{"clone_source": "source", "capacity": "1M"}), State: p.content, Planted: p.wholeFile(source),
+			Meddlings: []faults.Meddling{{Name: "a guest is started on its source", Refusal: "in use by guest", Do: func() faults.Planted {
+				s.guest().defined(disk(source, "vda", "")).started()
+				return nil
+			}}},
+		}
 	})
-	add(faults.Scenario{Module: "virt_volume", Name: "rewrite a seed"}, func(s site) faults.Case {
+	addAlone(faults.Scenario{Module: "virt_volume", Name: "rewrite a seed"}, func(s site) faults.Case {
 		p := s.pool().started()
 		p.seedTask("old").Start(s.t).Result(s.t)
-		return faults.Case{Task: p.seedTask("new"), State: p.seedState}
+		return faults.Case{Task: p.seedTask("new"), State: p.seedState, Planted: p.wholeFile(p.copyIn("seed2"))}
 	})
+}
+
+// neighbour plants bytes beside the pool's folder, under a name that starts with the folder's.
+func (p pool) neighbour() faults.Planted {
+	return p.wholeFile(write(p.t, p.dir+"-neighbour", []byte(faults.KnownBytes())))
 }
 
 func (p pool) anonymousState() any {
@@ -60,12 +115,16 @@ func (p pool) seedState() any {
 
 func TestRandomHistoryOfAPool(t *testing.T) {
 	p := shared(t).pool()
+	outside, inside := p.neighbour(), faults.Planted{}
 	faults.History{
-		Share: 3, State: p.state,
+		Share: 3, State: p.state, Planted: func() faults.Planted { return outside.With(inside) },
 		Next: func(random *rand.Rand) (harness.Task, func()) {
 			state, mode := faults.Pick(random, "active", "active", "inactive", "present", "absent", "deleted"), faults.Pick(random, "0700", "0755")
 			if state == "active" && p.files() == nil {
 				p.try("pool-build " + p.name) // an earlier task may have defined it without building it
+			}
+			if state == "deleted" {
+				inside = nil
 			}
 			xml := strings.Replace(dirPool(p.dir), "</target>", "<permissions><mode>"+mode+"</mode></permissions></target>", 1)
 			return p.want(args{"state": state, "xml": xml}), func() {
@@ -76,6 +135,9 @@ func TestRandomHistoryOfAPool(t *testing.T) {
 		},
 		Disturb: func(random *rand.Rand) {
 			p.try(faults.Pick(random, "pool-destroy ", "pool-start --build ", "pool-undefine ", "vol-create-as --name disk --capacity 1 --pool ") + p.name)
+			if p.files() != nil && random.IntN(2) == 0 {
+				inside = p.wholeFile(p.copyIn("copied"))
+			}
 		},
 	}.Play(t)
 }
@@ -83,26 +145,41 @@ func TestRandomHistoryOfAPool(t *testing.T) {
 func TestRandomHistoryOfVolumes(t *testing.T) {
 	p := shared(t).pool().started()
 	source := p.put("source")
+	// A volume keeps what was last written to it until a task deletes it, or makes it again because it is marked.
+	inSource, written := p.wholeFile(source), faults.Planted{}
 	faults.History{
-		Share: 3, State: p.content,
+		Share: 3, State: p.content, Planted: func() faults.Planted { return inSource.With(written) },
 		Next: func(random *rand.Rand) (harness.Task, func()) {
 			name, size := faults.Pick(random, "a", "b"), (1+random.IntN(3))*mib
 			switch random.IntN(4) {
 			case 0:
+				delete(written, p.path(name))
 				return p.volume(name, args{"state": "absent"}), func() { assert.NoFileExists(t, p.path(name)) }
 			case 1:
 				text := faults.Pick(random, "one", "two")
 				return p.seedTask(text), func() { assert.Equal(t, text, seedFile(t, p.path("seed"), "user-data")) }
 			}
-			origin := faults.Pick(random, args{}, args{"upload": source}, args{"clone_source": "source"}, args{"backing_volume": "source"})
-			return p.present(name, origin).With(args{"capacity": size}), func() {
+			origins := []args{{"upload": source}, {"clone_source": "source"}, {}, {"backing_volume": "source"}}
+			if p.files()[name+marker] != "" {
+				origins = origins[:2]
+				delete(written, p.path(name))
+			}
+			return p.present(name, faults.Pick(random, origins...)).With(args{"capacity": size}), func() {
 				assert.GreaterOrEqual(t, imageAt(t, p.path(name)).Size, size)
 				assert.NoFileExists(t, p.path(name+marker))
 			}
 		},
 		Disturb: func(random *rand.Rand) {
 			name := faults.Pick(random, "a", "b", "seed")
-			p.try(faults.Pick(random, "vol-delete "+name, "vol-create-as --capacity 1 --name "+name+marker) + " --pool " + p.name)
+			switch choice := random.IntN(4); {
+			case choice == 0:
+				p.try("pool-refresh "+p.name, "vol-delete "+name+" --pool "+p.name)
+				delete(written, p.path(name))
+			case choice == 1 || name == "seed":
+				p.try("vol-create-as --capacity 1 --name " + name + marker + " --pool " + p.name)
+			default:
+				maps.Copy(written, p.writeAsGuest(p.guestImage(name)))
+			}
 		},
 	}.Play(t)
 }

@@ -29,7 +29,7 @@ type disk struct {
 	targetStorage, targetDisk                   string
 	targetVMID, timeout                         int
 	bwlimit                                     *int
-	deleteMoved                                 bool
+	deleteMoved, force                          bool
 	options                                     []driveOption
 
 	client *proxmox.Client
@@ -58,6 +58,7 @@ func (d *disk) Spec() argspec.Spec {
 			{Name: "bwlimit", Into: &d.bwlimit, Doc: "The most KiB/s that a move may use."},
 			{Name: "target_vmid", Into: &d.targetVMID, Doc: "The VM, on the same node, to which V(moved) hands the disk."},
 			{Name: "target_disk", Into: &d.targetDisk, Doc: "The slot of O(target_vmid), which must be empty. By default the same as O(disk)."},
+			{Name: "force", Into: &d.force, Default: false, Doc: "Lets a volume be destroyed or handed over although another guest has attached it."},
 			{Name: "timeout", Into: &d.timeout, Default: 600, Doc: "Seconds to wait for an import, a move or any other operation."},
 		},
 		RequiredIf: []argspec.RequiredIf{{Option: "create", Value: "forced", Requires: []string{"storage"}}, {Option: "state", Value: "resized", Requires: []string{"size"}}},

@@ -99,7 +99,7 @@ func (p *planner) guard() {
 		return
 	}
 	p.InUse(proxmox.HeldBy(p.snapshots, volume))
-	p.sharing.Guard(&p.Plan, nil)
+	p.sharing.Guard(&p.Plan, p.force)
 	var slots []string
 	for key, value := range p.guest.Config {
 		if key != p.key && property.IsDrive(key) && proxmox.VolumeIn(key, value) == volume {

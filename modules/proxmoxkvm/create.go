@@ -78,7 +78,10 @@ func (p *planner) planCreation() error {
 	}
 	p.Missing = p.have.storages.Lacking(append(storages(config, nil), p.storage)...)
 	p.Add("create", func(ctx context.Context) error {
-		return p.withID(ctx, func(id int) error { return p.create(ctx, id, config) })
+		if err := p.withID(ctx, func(id int) error { return p.create(ctx, id, config) }); err != nil || !p.template {
+			return err
+		}
+		return p.convertImports(ctx, config)
 	}, changes...)
 	p.sayNew(p.have.nextID)
 	return nil

@@ -3,6 +3,7 @@ package proxmoxkvm
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
@@ -33,17 +34,33 @@ func (p *planner) checkIdentity() error {
 		return nil
 	case unfinished != nil && p.shapes():
 		return unfinished
-	case p.clone == "" && p.newid != 0 && p.newid != p.guest.ID:
-		return fmt.Errorf("newid names VM %d, but without clone the task is about VM %d; give clone, or leave newid out", p.newid, p.guest.ID)
 	case mismatch == nil, p.renames(p.guest):
+		return nil
+	case p.leavesAsItIs():
+		// A later task of the playbook may have renamed the VM. leaveAlone warns.
 		return nil
 	case p.clone != "" || p.archive != "":
 		return fmt.Errorf("%w; to rename a VM, give vmid, name and update without clone or archive", mismatch)
-	case p.state == "present" && !p.sideJob():
-		// Nothing is written, and leaveAlone warns.
-		return nil
 	}
 	return mismatch
+}
+
+// leavesAsItIs tells that the task only asks for the VM to exist or to run, and that it does.
+func (p *planner) leavesAsItIs() bool {
+	return !p.sideJob() && !p.mayConfigure(p.guest) && (p.state == "present" || p.state == "started" && p.guest.State == proxmox.Running)
+}
+
+// checkNewID minds a newid that counts for nothing. With clone left out by mistake, vmid is the id of the source.
+func (p *planner) checkNewID() error {
+	if p.clone != "" || p.newid == 0 || p.newid == p.guest.ID {
+		return nil
+	}
+	err := fmt.Errorf("newid names VM %d, but without clone the task is about VM %d; give clone, or leave newid out", p.newid, p.guest.ID)
+	if p.Destructive {
+		return err
+	}
+	p.warn("%v", err)
+	return nil
 }
 
 // interrupted is the lock of an operation that has not ended.
@@ -67,7 +84,9 @@ func (p *planner) checkRename() error {
 	})
 	converts := p.reached == proxmox.Template && p.guest.State != proxmox.Template
 	changesSlots := p.updateUnsafe && len(compare(p.wanted, p.guest.Config, p.have.password, false).guarded) > 0
-	if disrupts || converts || changesSlots {
+	// A clone that was made without a name has the server's, and is still waiting for its own.
+	named := p.guest.Name() != "" && !strings.HasPrefix(p.guest.Name(), "Copy-of-VM-")
+	if named && (disrupts || converts || changesSlots) {
 		return fmt.Errorf("%w, or rename the VM in a task that does not also stop it, convert it or change its devices", mismatch)
 	}
 	return nil

@@ -47,11 +47,3 @@ func (t *task) Conceal(args map[string]any) map[string]any {
 	}
 	return shown
 }
-
-// hideArguments keeps QEMU's arguments out of the task logs that errors quote. A short text is no secret, and would be masked everywhere.
-func (v *vm) hideArguments(arguments string) {
-	const shortest = 12
-	if len(arguments) >= shortest && !v.run.Reveals() {
-		v.run.Secret(arguments)
-	}
-}

@@ -120,7 +120,6 @@ func (t *task) Run(ctx context.Context, run *module.Run) error {
 		return err
 	}
 	resource.run = run
-	resource.hideArguments(resource.given["args"])
 	if resource.client, err = t.Connect(ctx, run, t.timeout); err != nil {
 		return fmt.Errorf("%s: %w", resource, err)
 	}

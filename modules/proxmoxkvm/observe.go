@@ -65,9 +65,9 @@ func (v *vm) observeMissing(ctx context.Context, have *snapshot) (err error) {
 		return err
 	}
 	if have.source != nil {
-		err = v.client.AwaitUnseen(ctx, have.source.Node, have.source.ID)
+		err = v.client.AwaitUnseen(ctx, have.source.Node, have.source.ID, v.selector.ID)
 	} else if v.clone == "" && have.nodes[v.node] {
-		err = v.client.AwaitUnseen(ctx, v.node, 0)
+		err = v.client.AwaitUnseen(ctx, v.node, 0, v.selector.ID)
 	}
 	if err == nil {
 		have.guest, err = v.find(ctx)
@@ -87,7 +87,6 @@ func (v *vm) settleMasks(have snapshot) (err error) {
 		// The missing source is the better reason to refuse, and an earlier task may make it.
 		return nil
 	}
-	v.hideArguments(stored["args"])
 	v.wanted, err = v.resolveMasks(stored)
 	return err
 }

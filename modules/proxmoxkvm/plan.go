@@ -29,8 +29,8 @@ func (v *vm) Plan(have snapshot) (module.Plan, error) {
 	var err error
 	if have.guest == nil {
 		err = p.planMissing()
-	} else {
-		err = p.planExisting()
+	} else if err = p.planExisting(); err == nil {
+		err = p.checkNewID()
 	}
 	if p.reached != proxmox.Absent {
 		p.Predicted["status"], p.Predicted["power_state"] = status(p.reached), p.reached

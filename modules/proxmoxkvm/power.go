@@ -163,7 +163,10 @@ func (p *planner) restart(ctx context.Context) error {
 
 func (p *planner) planMigration() error {
 	from := p.guest.Node
-	if from == p.node {
+	if from == p.node && p.guest.Config["lock"] == "migrate" && p.given["lock"] == "" {
+		// The configuration moves before the migration has ended.
+		return p.unlocked()
+	} else if from == p.node {
 		p.say("VM %d is already on %s", p.guest.ID, p.node)
 		return nil
 	}
@@ -171,7 +174,7 @@ func (p *planner) planMigration() error {
 		return err
 	}
 	// A local volume leaves the node with the VM.
-	p.have.sharing.Guard(&p.Plan, &p.force)
+	p.have.sharing.Guard(&p.Plan, p.force)
 	p.Destroy("migrate", p.move, module.Changed(from, p.node, "node"))
 	p.Predicted["node"] = p.node
 	p.say("VM %d has been migrated from %s to %s", p.guest.ID, from, p.node)

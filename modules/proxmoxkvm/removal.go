@@ -77,7 +77,7 @@ func (p *planner) planRemoval() error {
 	if p.guest.Config["protection"] == "1" {
 		p.Blocked = append(p.Blocked, fmt.Errorf("can't remove VM %d - protection mode enabled; turn protection off first", id))
 	}
-	p.have.sharing.Guard(&p.Plan, &p.force)
+	p.have.sharing.Guard(&p.Plan, p.force)
 	p.Warnings = append(p.Warnings, p.have.removal.doubts...)
 	if p.isUp() {
 		if err := p.route(proxmox.Stopped); err != nil {

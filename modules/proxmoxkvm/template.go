@@ -72,9 +72,7 @@ func (p *planner) planUnconverted() error {
 		return nil
 	}
 	for _, key := range p.have.unconverted {
-		p.Add("template", func(ctx context.Context) error {
-			return p.post(ctx, "/template", proxmox.Params{"disk": key}, p.client.Limits.Copy)
-		}, module.Changed(nil, "present", "base_disks", key))
+		p.Add("template", func(ctx context.Context) error { return p.convertDisk(ctx, key) }, module.Changed(nil, "present", "base_disks", key))
 	}
 	p.say("VM %d is converting to template", p.guest.ID)
 	return p.convertible()
@@ -91,7 +89,7 @@ func (p *planner) convertible() error {
 			module.Abridge(names)))
 	}
 	// The conversion renames the volumes and makes them read-only.
-	p.have.sharing.Guard(&p.Plan, &p.force)
+	p.have.sharing.Guard(&p.Plan, p.force)
 	return p.guest.Unlocked()
 }
 
@@ -101,4 +99,20 @@ func (p *planner) convert(ctx context.Context) error {
 		return module.Conflict(err)
 	}
 	return err
+}
+
+func (p *planner) convertDisk(ctx context.Context, key string) error {
+	return p.post(ctx, "/template", proxmox.Params{"disk": key}, p.client.Limits.Copy)
+}
+
+// convertImports follows a write to a template. The server makes a base volume of each new disk, except of one that it imports from a volume.
+func (p *planner) convertImports(ctx context.Context, written proxmox.Params) error {
+	for _, key := range slices.Sorted(maps.Keys(written)) {
+		if property.IsDrive(key) && drive(written[key])["import-from"] != "" {
+			if err := p.convertDisk(ctx, key); err != nil {
+				return module.Partial(err)
+			}
+		}
+	}
+	return nil
 }

@@ -78,7 +78,7 @@ func (p *planner) planDelete() error {
 		p.say("Settings are already absent on VM %s with vmid %d", p.shownName(), p.guest.ID)
 		return nil
 	}
-	p.have.sharing.Guard(&p.Plan, &p.force)
+	p.have.sharing.Guard(&p.Plan, p.force)
 	p.Destroy("delete", func(ctx context.Context) error { return p.write(ctx, unset) }, changes...)
 	p.say("Settings has deleted on VM %s with vmid %d", p.shownName(), p.guest.ID)
 	return p.writable()

@@ -148,6 +148,8 @@ func (p *planner) configure(ctx context.Context, d *difference, converts bool) e
 	}
 	if converts {
 		writes = append(writes, func() error { return p.convert(ctx) })
+	} else if len(first) > 0 && p.guest.State == proxmox.Template && p.wantsTemplate(p.guest) {
+		writes = append(writes, func() error { return p.convertImports(ctx, first) })
 	}
 	if len(last) > 0 {
 		writes = append(writes, func() error { return p.write(ctx, last) })

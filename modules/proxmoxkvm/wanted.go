@@ -136,7 +136,12 @@ func encodeSwitch(value any) (string, error) {
 }
 
 func encodeKeys(value any) (string, error) {
-	return pve.EncodeSSHKeys(property.Lines(strings.TrimPrefix(pyvalue.Str(value), "\ufeff"))), nil
+	keys := property.Lines(strings.TrimPrefix(pyvalue.Str(value), "\ufeff"))
+	// A key has a space in it, unless it is percent-encoded as proxmox_vm_info returns it.
+	if !strings.ContainsFunc(keys, unicode.IsSpace) {
+		keys = property.Lines(property.Unescape(keys))
+	}
+	return pve.EncodeSSHKeys(keys), nil
 }
 
 func encodeTags(value any) (string, error) {

@@ -1,6 +1,7 @@
 package proxmoxsnap
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -65,7 +66,7 @@ func (s *snap) Plan(have history) (plan module.Plan, err error) {
 		return plan, err
 	}
 	if exists && s.state != "absent" && have.own.Complete() != nil {
-		return plan, have.own.Complete()
+		return plan, cmp.Or(guest.Unlocked(), have.own.Complete())
 	}
 	if note, _, found := readNote(guest); found {
 		plan.Add("rebind", func(ctx context.Context) error { return s.rebind(ctx, guest, note) }, note.changes(guest)...)
@@ -81,7 +82,7 @@ func (s *snap) Plan(have history) (plan module.Plan, err error) {
 		outcome, err = "created", s.planCreation(&plan, have)
 	case s.state == "absent" && exists:
 		outcome = "removed"
-		plan.Destroy("delete", func(ctx context.Context) error { return s.remove(ctx, guest, s.name, s.force) }, have.own.Loss()...)
+		plan.Destroy("delete", func(ctx context.Context) error { return s.remove(ctx, guest, have.own, s.force) }, have.own.Loss()...)
 	case exists:
 		outcome = "rolled back"
 		s.planRollback(&plan, have)
@@ -124,8 +125,10 @@ func (s *snap) planCreation(plan *module.Plan, have history) error {
 	return nil
 }
 
-func (s *snap) remove(ctx context.Context, guest *proxmox.Guest, name string, force bool) error {
-	return s.write(ctx, http.MethodDelete, guest.SnapshotPath(name, ""), proxmox.Params{}.Flag("force", force))
+// remove forces out a snapshot that was never finished. The server would fail at the first disk that lacks it, and leave the guest locked.
+func (s *snap) remove(ctx context.Context, guest *proxmox.Guest, snapshot *proxmox.Snapshot, force bool) error {
+	params := proxmox.Params{}.Flag("force", force || snapshot.SnapState == "prepare")
+	return s.write(ctx, http.MethodDelete, guest.SnapshotPath(snapshot.Name, ""), params)
 }
 
 // write plans anew if a task of another host, or of an interrupted run, did the same first.

@@ -46,7 +46,7 @@ func (s *snap) planPruning(plan *module.Plan, have history, description string) 
 	}
 	for i, snapshot := range doomed {
 		plan.Destroy("delete", func(ctx context.Context) error {
-			if err := s.remove(ctx, have.guest, snapshot.Name, false); err != nil || i < len(doomed)-1 {
+			if err := s.remove(ctx, have.guest, snapshot, false); err != nil || i < len(doomed)-1 {
 				return err
 			}
 			return module.Partial(unmark(ctx))

@@ -31,7 +31,7 @@ func rewound(have history) (volumes []string) {
 
 func (s *snap) planRollback(plan *module.Plan, have history) {
 	guest, then := have.guest, have.own.Config
-	have.sharing.Guard(plan, &s.force)
+	have.sharing.Guard(plan, s.force)
 	changes := []module.Change{module.Changed("now", s.name, "contents_as_of")}
 	for _, volume := range rewound(have) {
 		changes = append(changes, module.Changed("as of now", "as of "+s.name, "volumes", volume))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
@@ -106,8 +107,8 @@ func (q *query) detail(ctx context.Context, g *guest) error {
 		} else if err != nil {
 			return fmt.Errorf("guest %d: %w", g.ID, err)
 		}
-		if config["args"] != nil && !q.run.Reveals() {
-			config["args"] = module.Hidden
+		if !q.run.Reveals() {
+			hideSecrets(config)
 		}
 		g.facts["config"] = config
 	}
@@ -130,4 +131,19 @@ func (q *query) detail(ctx context.Context, g *guest) error {
 		return fmt.Errorf("guest %d: %w", g.ID, err)
 	}
 	return nil
+}
+
+// hideSecrets keeps the server's own mask of cipassword, and the pairs in which raw LXC keys come.
+func hideSecrets(config row) {
+	for _, key := range []string{"args", "env"} {
+		if config[key] != nil {
+			config[key] = module.Hidden
+		}
+	}
+	raw, _ := config["lxc"].([]any)
+	for _, entry := range raw {
+		if pair, _ := entry.([]any); len(pair) == 2 && strings.HasPrefix(pyvalue.Str(pair[0]), "lxc.environment") {
+			pair[1] = module.Hidden
+		}
+	}
 }

@@ -34,7 +34,7 @@ func (q *query) Spec() argspec.Spec {
 		{Name: "name", Into: &q.name, Doc: "Only the guests with this name."},
 		{Name: "config", Into: &q.config, Default: "none", Choices: []any{"none", "current", "pending"},
 			Doc: "Adds each guest's configuration: the one in effect (V(current)), or as it will be after a restart (V(pending)).\n\n" +
-				"C(args) only shows with O(reveal). The server never shows C(cipassword)."},
+				"A VM's C(args) and a container's environment only show with O(reveal). The server never shows C(cipassword)."},
 		{Name: "network", Into: &q.network, Default: false,
 			Doc: "Adds each guest's interfaces and addresses. The list is empty for a stopped guest, and, with a warning, for a VM whose agent does not answer."},
 	}}, q.Connection.Spec())

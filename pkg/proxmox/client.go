@@ -25,10 +25,11 @@ type Client struct {
 	patience      time.Duration
 	http          *http.Client
 
-	mu       sync.Mutex
-	api      *pve.Client
-	ticket   string
-	loggedIn time.Time
+	mu          sync.Mutex
+	api         *pve.Client
+	ticket      string
+	loggedIn    time.Time
+	hiddenWords []string
 }
 
 // Limits say how long the server's tasks are awaited.
@@ -137,6 +138,7 @@ func (c *Client) call(ctx context.Context, method, path string, params Params) (
 // Write sends a change and awaits its task, for at most the limit. The error says what is known
 // of the effect. It is sent again only when the server says that it was too busy to begin.
 func (c *Client) Write(ctx context.Context, method, path string, params Params, limit time.Duration) error {
+	c.hideArguments(params["args"])
 	var err error
 	waited := poll.Until(ctx, limit, time.Second, func() (bool, error) {
 		err = c.writeOnce(ctx, method, path, params, limit)

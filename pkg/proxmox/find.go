@@ -165,9 +165,12 @@ const vanished = "vanished"
 // refreshNames puts the nodes' live names into the cluster's list, with one call for each node
 // and type. It returns why some nodes gave none; their guests keep the names last sampled.
 func (c *Client) refreshNames(ctx context.Context, all []listed) (silent map[string]error, err error) {
-	nodes, err := c.nodesInDoubt(ctx, all)
-	if err != nil {
-		return nil, err
+	var nodes Nodes
+	// A dead node takes long to fail, and only shows as guests whose status is unknown.
+	if slices.ContainsFunc(all, func(guest listed) bool { return guest.Status == "unknown" }) {
+		if nodes, err = c.Nodes(ctx); err != nil {
+			return nil, err
+		}
 	}
 	rows := map[Place][]int{}
 	var lists []Place
@@ -192,14 +195,6 @@ func (c *Client) refreshNames(ctx context.Context, all []listed) (silent map[str
 		}
 	}
 	return silent, nil
-}
-
-// nodesInDoubt lists the nodes only if one may be dead. A dead node takes long to fail, and shows as guests whose status is unknown.
-func (c *Client) nodesInDoubt(ctx context.Context, guests []listed) (Nodes, error) {
-	if slices.ContainsFunc(guests, func(guest listed) bool { return guest.Status == "unknown" }) {
-		return c.Nodes(ctx)
-	}
-	return Nodes{}, nil
 }
 
 var errOffline = errors.New("the node is offline")

@@ -117,11 +117,18 @@ func (c *Client) ReadConfig(ctx context.Context, guest *Guest) error {
 		return c.explain(errNotTheAPI)
 	}
 	delete(config, "digest")
-	guest.Config = make(map[string]string, len(config))
-	for key, value := range config {
-		guest.Config[key] = string(value)
-	}
+	guest.Config = c.adopt(config)
 	return nil
+}
+
+// adopt takes in a configuration that the server sent.
+func (c *Client) adopt(config map[string]Text) map[string]string {
+	c.hideArguments(string(config["args"]))
+	plain := make(map[string]string, len(config))
+	for key, value := range config {
+		plain[key] = string(value)
+	}
+	return plain
 }
 
 func (c *Client) readState(ctx context.Context, guest *Guest) error {
@@ -236,9 +243,6 @@ func (c *Client) Reach(ctx context.Context, guest *Guest, goal string, limit tim
 	return err
 }
 
-// IsSecretKey tells the keys whose values only show with reveal. QEMU's arguments can hold secrets in too many forms to pick them out.
-func IsSecretKey(key string) bool { return key == "cipassword" || key == "args" }
-
 // Change is the change of one key, where an empty value is an unset key.
 func Change(key, before, after string) module.Change {
 	shown := func(value string) any {
@@ -250,7 +254,7 @@ func Change(key, before, after string) module.Change {
 		return value
 	}
 	change := module.Changed(shown(before), shown(after), "config", key)
-	if IsSecretKey(key) {
+	if isSecretKey(key) {
 		return change.Hide()
 	}
 	return change

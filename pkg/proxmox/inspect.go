@@ -42,8 +42,8 @@ func (c *Client) look(ctx context.Context, wanted Selector) (*Guest, error) {
 const handOverTime = 2 * time.Second
 
 // Inspect is Peek, but waits while the guest is being made, or is locked by a task that will end. That task may be left
-// from an interrupted run, whose work must not be done twice. A lock that stays without a task marks work that was
-// never finished, and is refused even if the caller has nothing to change.
+// from an interrupted run, whose work must not be done twice. A lock that stays without a task is refused if it means
+// that the guest is incomplete. Any other may be that of another user's task, and only stands in the way of a write.
 func (c *Client) Inspect(ctx context.Context, wanted Selector) (guest *Guest, err error) {
 	var worker *UPID
 	var obstacle error
@@ -64,9 +64,9 @@ func (c *Client) Inspect(ctx context.Context, wanted Selector) (guest *Guest, er
 			idleSince = time.Time{}
 			return false, err
 		}
-		// Another user's task may be at work unseen. After a crash of the node, the guest would be down.
+		// Another user's task may be making or moving the guest unseen. After a crash of the node, the guest would be down.
 		patience := c.Limits.Task
-		if !beingMade(lock) && !guest.IsUp() {
+		if !beingMade(lock) && (lock != "migrate" || !guest.IsUp()) {
 			patience = min(patience, handOverTime)
 		}
 		if idleSince.IsZero() {
@@ -82,7 +82,17 @@ func (c *Client) Inspect(ctx context.Context, wanted Selector) (guest *Guest, er
 	case worker != nil:
 		return nil, fmt.Errorf("timeout: %w: %s; raise timeout, or run the task again later", obstacle, c.progress(ctx, *worker))
 	}
-	return nil, fmt.Errorf("%w, and %s sees no task at work on it; run the task again later or, %s", obstacle, c.user, locked.unlockRemedy(lock))
+	err = fmt.Errorf("%w, and %s sees no task at work on it; run the task again later or, %s", obstacle, c.user, locked.unlockRemedy(lock))
+	if leavesIncomplete(lock) {
+		return nil, err
+	}
+	c.run.Warn(err.Error())
+	return guest, nil
+}
+
+// leavesIncomplete tells the locks under which a guest's disks or memory are only partly there.
+func leavesIncomplete(lock string) bool {
+	return beingMade(lock) || slices.Contains([]string{"restore", "import", "destroyed", "rollback", "suspending"}, lock)
 }
 
 // unlockRemedy says how to clear a lock whose task has died, and what that task has left undone.
@@ -90,7 +100,7 @@ func (p Place) unlockRemedy(lock string) string {
 	tool := map[string]string{QEMU: "qm", LXC: "pct"}[p.Type]
 	remedy := fmt.Sprintf("if nothing is at work on it, run `%s unlock %d` on node '%s'", tool, p.ID, p.Node)
 	switch lock {
-	case "create", "clone", "destroyed":
+	case "create", "clone", "restore", "import", "destroyed":
 		return remedy + " and remove the VM, which is incomplete"
 	case "snapshot", "snapshot-delete":
 		return remedy + " and remove the incomplete snapshot with proxmox_snap, state: absent and force: true"

@@ -31,9 +31,12 @@ func (c *Client) Sharing(ctx context.Context, owner Place, volumes ...string) (S
 	if err != nil {
 		return sharing, err
 	}
-	nodes, err := c.nodesInDoubt(ctx, others)
-	if err != nil {
-		return sharing, err
+	// A node that has just died takes long to fail, and its guests still look well in the cluster's list.
+	var nodes Nodes
+	if slices.ContainsFunc(others, func(guest listed) bool { return guest.Node != owner.Node }) {
+		if nodes, err = c.Nodes(ctx); err != nil {
+			return sharing, err
+		}
 	}
 	// This route gives both the values in effect and the pending ones.
 	configs := make([][]PendingChange, len(others))
@@ -60,7 +63,8 @@ func (c *Client) Sharing(ctx context.Context, owner Place, volumes ...string) (S
 // neighbours are the other guests on the owner's node or, if a volume may be on shared storage, in the cluster.
 func (c *Client) neighbours(ctx context.Context, owner Place, volumes []string) ([]listed, error) {
 	storages, err := c.Storages(ctx, owner.Node)
-	if err != nil {
+	// The list asks every storage for its state, so one that hangs can spoil it. Any volume may then be shared.
+	if err != nil && !IsDeclined(err) && !IsUnreachable(err) {
 		return nil, err
 	}
 	allLocal := len(storages.LocalOf(volumes)) == len(volumes)
@@ -98,15 +102,15 @@ func isPathOf(file, volume string) bool {
 }
 
 // Guard applies the rule for things in use. The server never lets a base go under its linked clones, so force
-// only counts for attached volumes. It is nil in a module without that option.
-func (s Sharing) Guard(plan *module.Plan, force *bool) {
+// only counts for attached volumes.
+func (s Sharing) Guard(plan *module.Plan, force bool) {
 	for _, volume := range slices.Sorted(maps.Keys(s.clones)) {
 		plan.InUse(module.Use{What: "the volume " + volume, Users: s.clones[volume], Remedy: "remove the clones, or move their disks, first"})
 	}
 	for _, volume := range slices.Sorted(maps.Keys(s.attachers)) {
 		plan.InUse(module.Use{
 			What: "the volume " + volume, Users: s.attachers[volume], Remedy: "detach it there first",
-			Forcible: force != nil, Forced: force != nil && *force,
+			Forcible: true, Forced: force,
 		})
 	}
 	if len(s.unread) > 0 {

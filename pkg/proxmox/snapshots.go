@@ -52,10 +52,7 @@ func (c *Client) ReadSnapshot(ctx context.Context, guest Place, snapshot *Snapsh
 	// A container's raw lxc keys come as a list, which Text takes as it is.
 	var config map[string]Text
 	err := c.Get(ctx, guest.SnapshotPath(snapshot.Name, "/config"), &config)
-	snapshot.Config = make(map[string]string, len(config))
-	for key, value := range config {
-		snapshot.Config[key] = string(value)
-	}
+	snapshot.Config = c.adopt(config)
 	return err
 }
 

@@ -72,7 +72,7 @@ func (c *Client) await(ctx context.Context, task UPID, limit time.Duration) erro
 	case strings.HasPrefix(state.ExitStatus, "WARNINGS"):
 		c.passOnWarnings(ctx, task, state.ExitStatus)
 	case state.ExitStatus != "OK":
-		return &serverError{cause: oneLine(state.ExitStatus), detail: fmt.Sprintf(" (task %s%s)", task, c.logEnd(ctx, task))}
+		return &serverError{cause: oneLine(c.withoutArguments(state.ExitStatus)), detail: fmt.Sprintf(" (task %s%s)", task, c.logEnd(ctx, task))}
 	}
 	return nil
 }
@@ -109,7 +109,7 @@ func (c *Client) log(ctx context.Context, task UPID) (lines []string) {
 	_ = c.Get(ctx, task.path("/log?limit=0"), &entries)
 	for _, entry := range entries {
 		if entry.T != "" {
-			lines = append(lines, entry.T)
+			lines = append(lines, c.withoutArguments(entry.T))
 		}
 	}
 	return lines

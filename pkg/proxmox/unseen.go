@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
@@ -14,20 +15,22 @@ import (
 // AwaitUnseen waits for this user's tasks on a node that are making a VM which the user cannot see yet. They are clones
 // of the source or, if that is 0, creations and restores. A VM joins its pool last, so a user whose rights come from
 // the pool does not see it until then, and would make it a second time. A clone also takes its id a moment late.
-func (c *Client) AwaitUnseen(ctx context.Context, node string, source int) error {
+// If wanted is not 0, a task that is known to make another id is not awaited.
+func (c *Client) AwaitUnseen(ctx context.Context, node string, source, wanted int) error {
 	var awaited []UPID
 	first := true
 	err := poll.Until(ctx, c.Limits.Copy, 2*time.Second, func() (bool, error) {
 		tasks, err := c.activeTasks(ctx, node)
 		// A task that began later is no leftover of an earlier run.
 		awaited = slices.DeleteFunc(tasks, func(task UPID) bool {
-			return task.User != c.user || !task.makesFrom(source) || !first && !slices.Contains(awaited, task)
+			// A realm may ignore the case of names.
+			return !strings.EqualFold(task.User, c.user) || !task.makesFrom(source) || !first && !slices.Contains(awaited, task)
 		})
 		if first = false; err != nil || len(awaited) == 0 {
 			return true, err
 		}
 		visible, err := c.guests(ctx)
-		awaited = slices.DeleteFunc(awaited, func(task UPID) bool { return c.isAccountedFor(ctx, task, visible) })
+		awaited = slices.DeleteFunc(awaited, func(task UPID) bool { return c.isAccountedFor(ctx, task, wanted, visible) })
 		return len(awaited) == 0, err
 	})
 	if errors.Is(err, poll.ErrTimeout) {
@@ -44,18 +47,28 @@ func (u UPID) makesFrom(source int) bool {
 	return u.Kind == "qmclone" && u.Guest == strconv.Itoa(source)
 }
 
-// isAccountedFor tells that a task's VM shows in the list, or is that of another task on this host.
-func (c *Client) isAccountedFor(ctx context.Context, task UPID, visible []listed) bool {
+// isAccountedFor tells that a task's VM shows in the list, is not the wanted one, or is that of another task on this host.
+func (c *Client) isAccountedFor(ctx context.Context, task UPID, wanted int, visible []listed) bool {
 	id, _ := strconv.Atoi(task.Guest)
 	if task.Kind == "qmclone" {
 		var log []struct{ T string }
 		if c.Get(ctx, task.path("/log?limit=1"), &log) != nil || len(log) == 0 || log[0].T == "no content" {
 			return false
 		}
-		// Older servers do not log the id. A user who sees one clone in the making does not depend on a pool.
 		if _, err := fmt.Sscanf(log[0].T, "creating a clone of VM "+task.Guest+" with ID %d", &id); err != nil {
-			return slices.ContainsFunc(visible, func(guest listed) bool { return guest.Lock == "clone" })
+			return c.rulesOutClone(ctx, wanted, visible)
 		}
 	}
-	return slices.ContainsFunc(visible, func(guest listed) bool { return guest.VMID.Int() == id }) || c.claimedByOther(ctx, id)
+	return wanted != 0 && wanted != id ||
+		slices.ContainsFunc(visible, func(guest listed) bool { return guest.VMID.Int() == id }) || c.claimedByOther(ctx, id)
+}
+
+// rulesOutClone is for older servers, which do not log a clone's id. A clone that has begun has taken its id,
+// and a user who sees one clone in the making does not depend on a pool.
+func (c *Client) rulesOutClone(ctx context.Context, wanted int, visible []listed) bool {
+	if wanted == 0 {
+		return slices.ContainsFunc(visible, func(guest listed) bool { return guest.Lock == "clone" })
+	}
+	taken, err := c.taken(ctx, wanted)
+	return err == nil && !taken || slices.ContainsFunc(visible, func(guest listed) bool { return guest.VMID.Int() == wanted })
 }

@@ -54,9 +54,10 @@ func TestSafetyACloneNeverTakesOverAnotherVM(t *testing.T) {
 	c.AddVM(pvesim.Seed{ID: 130, Config: config{"name": "ledger", "scsi0": "lvm:1"}})
 	planted := c.plant()
 	clone := c.kvm(args{"clone": "tpl", "name": "c2", "newid": 130})
-	for _, more := range []args{{"update": true}, {}, {"state": "absent"}} {
+	for _, more := range []args{{"update": true}, {"state": "started"}, {"state": "absent"}} {
 		c.alwaysRefuses(clone.With(more), `"ledger"`, `"c2"`)
 	}
+	assert.Contains(t, c.unchanged(clone).Warnings(), `it is called "ledger", not "c2"`)
 	c.alwaysRefuses(clone.With(args{"newid": 131, "vmid": 100}), `"web"`, `"tpl" is VM 9000`)
 	c.alwaysRefuses(c.kvm(args{"vmid": 9000, "newid": 130, "state": "absent"}), "newid names VM 130")
 	c.converges(clone.With(args{"newid": 131, "vmid": 9000, "clone": "any text"}))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,6 +24,15 @@ func (c cluster) alwaysRefuses(task harness.Task, phrases ...string) {
 func (c cluster) blocked(task harness.Task, phrases ...string) {
 	c.t.Helper()
 	harness.Blocked(c.t, task, c.State, phrases...)
+}
+
+// confineToPool leaves the token only the pool dev, which has the template golden, and the right to make disks.
+func (c cluster) confineToPool() {
+	c.AddVM(pvesim.Seed{ID: 9001, Pool: "dev", Config: config{"name": "golden", "template": "1", "scsi0": "nfs:1"}})
+	c.AddAccount(pvesim.Account{Name: "root@pam!ci", Secret: pvesim.Secret, Privileges: map[string][]string{
+		"/pool/dev": strings.Fields("VM.Audit VM.Allocate VM.Clone VM.Config.Options VM.Config.Disk VM.PowerMgmt VM.Snapshot VM.Migrate"),
+		"/storage":  {"Datastore.AllocateSpace"},
+	}})
 }
 
 // plant covers the disks of the guests with the ids, or of all. Each disk of the simulator is born with data of its own.

@@ -64,9 +64,13 @@ func TestSafetyAnIncompleteSnapshotIsNotPresent(t *testing.T) {
 	for _, task := range []harness.Task{snap, snap.With(args{"state": "rollback"}), c.kvm(args{"clone": "web", "name": "c", "snapname": "ansible_snap"})} {
 		c.alwaysRefuses(task, "snapstate: prepare", "state: absent and force: true")
 	}
-	c.converges(snap.With(args{"state": "absent", "force": true}))
+	c.converges(snap.With(args{"state": "absent"}))
 	c.converges(snap)
 	assert.Empty(t, c.Guest(100).Snapshots["ansible_snap"].State)
+
+	c.AddIncompleteSnapshot(100, "broken", time.Unix(1000, 0))
+	c.converges(snap.With(args{"snapname": "next", "retention": 1}))
+	assert.Len(t, c.Guest(100).Snapshots, 1)
 }
 
 func TestSafetyALockThatACrashLeftIsNeverTakenForDone(t *testing.T) {
@@ -77,6 +81,16 @@ func TestSafetyALockThatACrashLeftIsNeverTakenForDone(t *testing.T) {
 		c.refuses(task.With(args{"timeout": 1}), "locked (rollback)", "roll back again")
 	}
 	assert.Contains(t, c.unchanged(c.web("kvm", args{"state": "current"})).Warnings(), "locked (rollback)")
+}
+
+func TestSafetyAnotherUsersLockOnlyStopsAWrite(t *testing.T) {
+	c := start(t, pvesim.Stopped)
+	c.Edit(100, config{"lock": "snapshot"})
+	web := c.web("kvm", args{"timeout": 1})
+	assert.Contains(t, c.unchanged(web.With(args{"state": "stopped"})).Warnings(), "locked (snapshot)")
+	c.refuses(web.With(args{"state": "absent"}), "qm unlock 100")
+	c.Edit(100, config{"lock": "migrate"})
+	c.refuses(web.With(args{"migrate": true}), "locked (migrate)")
 }
 
 func TestSafetyACloneThatDiedBetweenItsDisksIsNotTakenForDone(t *testing.T) {
@@ -95,6 +109,7 @@ func TestSafetyACloneThatDiedBetweenItsDisksIsNotTakenForDone(t *testing.T) {
 	}
 }
 
+// The note is spelt out as version 1.0.0 wrote it.
 func TestSafetyACloneWithoutItsSettingsIsNotStarted(t *testing.T) {
 	c := start(t, pvesim.Stopped)
 	c.AddVM(pvesim.Seed{ID: 101, Config: config{"name": "db", "scsi0": "nfs:4", "ide2": "nfs:cloudinit",
@@ -115,19 +130,20 @@ func TestSafetyAConversionThatDiedIsFinished(t *testing.T) {
 func TestSafetyAVMThatOnlyShowsOnceItIsInItsPoolIsAwaited(t *testing.T) {
 	for name, options := range map[string]args{
 		"clone by name": {"clone": "golden"}, "clone by id": {"clone": "golden", "newid": 140}, "restore": {"archive": archive},
+		"older server, by name": {"clone": "golden"}, "older server, by id": {"clone": "golden", "newid": 140},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := start(t, pvesim.Stopped)
+			c.Tune(func(s *pvesim.Settings) { s.OldCloneLog = strings.HasPrefix(name, "older") })
 			c.AddBackup(archive, config{"scsi0": "lvm:1"})
-			c.AddVM(pvesim.Seed{ID: 9001, Pool: "dev", Config: config{"name": "golden", "template": "1", "scsi0": "nfs:1"}})
-			c.AddAccount(pvesim.Account{Name: "root@pam!ci", Secret: pvesim.Secret, Privileges: map[string][]string{
-				"/pool/dev": strings.Fields("VM.Audit VM.Allocate VM.Clone VM.Config.Options"), "/storage": {"Datastore.AllocateSpace"},
-			}})
+			c.confineToPool()
 			release := c.HoldTasks("")
 			defer release()
 			task := c.kvm(options).With(args{"name": "db", "pool": "dev"})
 			task.With(args{"timeout": 1}).Fails(t, "goes on")
 			c.refuses(task.With(args{"timeout": 1}), "does not show yet", "UPID:n1:")
+			other := c.kvm(args{"clone": "golden", "name": "other", "newid": 141, "pool": "dev", "timeout": 1})
+			assert.True(t, other.InCheckMode().OK(t).Changed(), "a VM with another id need not wait")
 			c.Inject(pvesim.Fault{Match: "/tasks$", Skip: 1, Before: release})
 			assert.False(t, task.OK(t).Changed())
 			assert.Len(t, c.IDs(), 4)

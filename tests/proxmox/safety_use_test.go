@@ -21,6 +21,8 @@ func TestSafetyABaseWithLinkedClonesStays(t *testing.T) {
 	} {
 		c.blocked(task, "base-9000-disk-0", "linked clone VM 101 (kid)")
 	}
+	c.Inject(pvesim.Fault{Match: "/storage$", Status: 596, Message: "Connection timed out", Times: pvesim.Always})
+	c.blocked(base.With(args{"state": "absent", "force": true}), "linked clone VM 101 (kid)")
 	c.SetNodeUp("n2", false)
 	assert.Contains(t, c.kvm(args{"vmid": 9000, "state": "absent"}).InCheckMode().OK(t).Warnings(), "101 cannot be read")
 }
@@ -42,7 +44,9 @@ func TestSafetyAVolumeThatAnotherGuestHasAttachedStays(t *testing.T) {
 	c.Update(100, nil, "scsi1")
 	c.blocked(c.web("kvm", args{"delete": "unused0"}), "VM 101 (peer)")
 	planted.Intact(t)
-	assert.Contains(t, c.converges(c.web("kvm", args{"state": "absent", "force": true})).Warnings(), "VM 101 (peer)")
+	forced := args{"state": "absent", "force": true}
+	assert.Contains(t, c.web("disk", forced).With(args{"disk": "unused0"}).InCheckMode().OK(t).Warnings(), "(peer), but force is set")
+	assert.Contains(t, c.converges(c.web("kvm", forced)).Warnings(), "(peer), but force is set")
 	assert.Equal(t, []int{101, 9000}, c.IDs())
 }
 

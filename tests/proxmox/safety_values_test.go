@@ -2,6 +2,7 @@ package proxmox_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -40,10 +41,38 @@ func TestSafetySecretsAreHiddenAndTheirMasksKeepThem(t *testing.T) {
 
 func TestSafetyATasksLogDoesNotShowQEMUsArguments(t *testing.T) {
 	c := start(t, pvesim.Stopped)
-	arguments := "-fw_cfg name=opt/key,string=" + faults.KnownBytes()
-	c.Update(100, config{"args": arguments})
-	c.InjectTask(pvesim.TaskFault{Error: "start failed: command 'kvm " + arguments + "' failed"})
-	assert.NotContains(t, c.web("kvm", args{"state": "started"}).Fails(t, "start failed").String(), "planted")
+	option := "name=opt/key,string=" + faults.KnownBytes()
+	c.Update(100, config{"args": `-no-hpet -fw_cfg "` + option + `"`})
+	c.AddSnapshot(100, "ansible_snap", time.Unix(1000, 0))
+	c.InjectTask(pvesim.TaskFault{Times: pvesim.Always, Log: []string{"kvm: -fw_cfg " + option + ": invalid"},
+		Error: "start failed: command '/usr/bin/kvm -id 100 -no-hpet -fw_cfg '" + option + "'' failed: got timeout"})
+	begin := c.web("kvm", args{"state": "started"})
+	assert.NotContains(t, begin.Fails(t, "-fw_cfg (hidden): invalid", "got timeout").String(), "planted")
+	begin.With(args{"reveal": true}).Fails(t, option)
+	assert.NotContains(t, c.web("snap", args{"state": "rollback"}).Fails(t, "start failed").String(), "planted")
+}
+
+func TestSafetyAContainersEnvironmentIsHidden(t *testing.T) {
+	c := start(t, pvesim.Stopped)
+	c.AddContainer(pvesim.Seed{ID: 200})
+	c.AddSnapshot(200, "ansible_snap", time.Unix(1000, 0))
+	secret := faults.KnownBytes()
+	c.Edit(200, config{"env": "DB_PASSWORD=" + secret})
+	for _, task := range []harness.Task{c.task("vm_info", args{"config": "current"}), c.task("snap", args{"vmid": 200, "state": "rollback"}).InCheckMode()} {
+		assert.NotContains(t, task.OK(t).String(), secret)
+		assert.Contains(t, task.With(args{"reveal": true}).OK(t).String(), secret)
+	}
+}
+
+func TestSafetySettingsThatWereReadCanBeGivenBack(t *testing.T) {
+	c := start(t, pvesim.Stopped)
+	update := c.web("kvm", args{"update": true, "update_unsafe": true})
+	update.With(args{"sshkeys": publicKey, "tags": []any{"a", "b"}, "memory": 1024, "agent": true, "nameservers": []any{"192.0.2.1", "192.0.2.2"}}).OK(t)
+	read := c.web("vm_info", args{"config": "current"}).OK(t)["proxmox_vms"].([]any)[0].(args)["config"].(args)
+	assert.Empty(t, c.unchanged(update.With(args{
+		"sshkeys": read["sshkeys"], "tags": read["tags"], "memory": read["memory"], "agent": read["agent"], "nameservers": read["nameserver"],
+		"boot": read["boot"], "smbios": read["smbios1"], "scsi": args{"scsi0": read["scsi0"]}, "net": args{"net0": read["net0"]},
+	})).Warnings())
 }
 
 func TestSafetyValuesThatYAMLRetypedAreRefusedUnlessTheyMeanTheSame(t *testing.T) {

@@ -105,7 +105,9 @@ func (s *Server) checkClonedDisks(job cloning) error {
 }
 
 func (s *Server) runClone(t *task, job cloning) error {
-	t.logf("creating a clone of VM %d with ID %d", job.guest.id, job.id)
+	if !s.settings.OldCloneLog {
+		t.logf("creating a clone of VM %d with ID %d", job.guest.id, job.id)
+	}
 	g := newGuest(job.id, kindVM, job.node, Config{"lock": "clone", "description": "qmclone temporary file"})
 	s.guests[g.id] = g
 	config := clonedConfig(job)

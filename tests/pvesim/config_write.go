@@ -264,8 +264,12 @@ func (s *Server) stageDrive(g *guest, key string, d drive) (string, error) {
 	if key == "tpmstate0" && old["file"] == d["file"] && cmp.Or(old["version"], "v1.2") != cmp.Or(d["version"], "v1.2") {
 		return "", die("cannot change TPM state version after creation")
 	}
-	if _, err := s.realize(g, key, d); err != nil {
+	becomesBase := g.isTemplate() && d.becomesBase()
+	made, err := s.realize(g, key, d)
+	if err != nil {
 		return "", err
+	} else if becomesBase {
+		d["file"] = s.makeBase(g, made)
 	}
 	if old["file"] != d["file"] {
 		s.dropPending(g, key)

@@ -91,8 +91,10 @@ func (s *Server) furnish(g *guest, values Config) error {
 	if g.config = config; g.kind == kindVM {
 		s.generateKeys(config)
 	}
-	if g.isTemplate() {
-		s.convertDisks(g, "")
+	for key, value := range values {
+		if g.isTemplate() && isDriveKey(key) && parseDrive(key, value).becomesBase() {
+			s.convertDisks(g, key)
+		}
 	}
 	return nil
 }
@@ -214,11 +216,22 @@ func (s *Server) makeTemplate(c *call) (any, error) {
 func (s *Server) convertDisks(g *guest, only string) {
 	for key, v := range s.volumesIn(g, g.config) {
 		if d := parseDrive(key, g.config[key]); isDriveKey(key) && !d.isCD() && !v.isBase() && cmp.Or(only, key) == key {
-			s.place(v, g.node, strings.Replace(v.ID, fmt.Sprintf("vm-%d-", v.Owner), fmt.Sprintf("base-%d-", v.Owner), 1))
-			d["file"] = v.ID
+			d["file"] = s.makeBase(g, v)
 			g.config[key] = d.String()
 		}
 	}
+}
+
+// makeBase returns the volume's new id.
+func (s *Server) makeBase(g *guest, v *Volume) string {
+	s.place(v, g.node, strings.Replace(v.ID, fmt.Sprintf("vm-%d-", v.Owner), fmt.Sprintf("base-%d-", v.Owner), 1))
+	return v.ID
+}
+
+// becomesBase tells the drives that a template gets as base volumes: all new ones but those imported from a volume.
+func (d drive) becomesBase() bool {
+	_, isNew := d.newSize()
+	return isNew && !strings.Contains(d["import-from"], ":")
 }
 
 func (s *Server) destroy(c *call) (any, error) {

@@ -45,6 +45,8 @@ type Settings struct {
 	OldErrors bool
 	// TagsAsTyped makes a create store tags without sorting them, as before qemu-server 9.1.17.
 	TagsAsTyped bool
+	// OldCloneLog leaves the new id out of a clone's log, as older servers do.
+	OldCloneLog bool
 	// NoQuorum refuses every write.
 	NoQuorum bool
 }

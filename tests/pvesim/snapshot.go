@@ -165,8 +165,11 @@ func (s *Server) deleteSnapshot(c *call) (any, error) {
 		if err := cmp.Or(g.checkLock(false), err); err != nil {
 			return err
 		}
+		if snapshot.State == "prepare" {
+			err = die("could not find any snapshots to destroy; check snapshot names.")
+		}
 		snapshot.State = "delete"
-		if err := t.toilUnder(g, "snapshot-delete"); err != nil && !c.on("force") {
+		if err := cmp.Or(t.toilUnder(g, "snapshot-delete"), err); err != nil && !c.on("force") {
 			g.config["lock"] = "snapshot-delete"
 			return err
 		}

@@ -116,6 +116,11 @@ options:
     description:
       - The slot of O(target_vmid), which must be empty. By default the same as O(disk).
     type: str
+  force:
+    description:
+      - Lets a volume be destroyed or handed over although another guest has attached it.
+    type: bool
+    default: false
   timeout:
     description:
       - Seconds to wait for an import, a move or any other operation.

@@ -50,7 +50,7 @@ options:
     description:
       - 'Adds each guest''s configuration: the one in effect (V(current)), or as it will be after a restart
         (V(pending)).'
-      - C(args) only shows with O(reveal). The server never shows C(cipassword).
+      - A VM's C(args) and a container's environment only show with O(reveal). The server never shows C(cipassword).
     type: str
     default: none
     choices:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
@@ -53,7 +54,7 @@ func (q question) Report(ctx context.Context, outcome module.Outcome[snapshot]) 
 		return module.Data{"refresh": 0}, storage.Refresh(ctx, q.client, have.current())
 	}
 	text, err := libvirt.Get(ctx, q.client, func(rpc *libvirt.RPC) (string, error) { return rpc.StoragePoolGetXMLDesc(have.handle, 0) })
-	return module.Data{"get_xml": text}, err
+	return module.Data{"get_xml": xmldef.Shown(q.run, text)}, err
 }
 
 func (p *pool) answerForAll(rpc *libvirt.RPC, run *module.Run) error {

@@ -64,7 +64,7 @@ func (p *pool) Spec() argspec.Spec {
 				Doc: "One operation, in place of O(state). V(create) and V(start) start the pool, and V(stop) and V(destroy) stop it. " +
 					"V(build) and V(delete) make and remove the storage of a stopped pool. V(refresh) has libvirt look for new files.\n\n" +
 					"V(status), V(get_xml), V(list_pools), V(facts) and V(info) only read. O(state) filters V(list_pools)."},
-			{Name: "xml", Into: &p.xml, Doc: "The text of a C(<pool>) definition. It is compared by meaning, and the UUID is kept."},
+			{Name: "xml", Into: &p.xml, TakesMasks: true, Doc: "The text of a C(<pool>) definition. It is compared by meaning, and the UUID is kept."},
 			{Name: "autostart", Into: &p.autostart, Doc: "Whether the pool starts with the daemon. It works alone, or beside a state or a command that writes."},
 			{Name: "mode", Into: &p.mode, Choices: []any{"new", "repair", "resize", "no_overwrite", "overwrite", "normal", "zeroed"},
 				Doc: "How to build or delete the storage. Only V(overwrite) formats a device that holds data, " +

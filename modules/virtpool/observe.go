@@ -62,6 +62,11 @@ func (p *pool) Observe(ctx context.Context) (have snapshot, err error) {
 	} else if err != nil {
 		return have, err
 	}
+	if p.definition != nil {
+		if p.definition, err = xmldef.Unmask(p.definition, have.stored); err != nil {
+			return have, err
+		}
+	}
 	return have, p.readStakes(ctx, &have)
 }
 

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
@@ -80,11 +79,10 @@ func (t *task) Spec() argspec.Spec {
 // Conceal hides all of cloudinit_config, since any text in it can hold a password or a key.
 func (t *task) Conceal(args map[string]any) map[string]any {
 	const option = "cloudinit_config"
-	if args[option] == nil {
-		return args
+	shown := t.Connection.Conceal(args)
+	if shown[option] != nil {
+		shown[option] = module.Hidden
 	}
-	shown := maps.Clone(args)
-	shown[option] = module.Hidden
 	return shown
 }
 

@@ -153,8 +153,10 @@ func (v *volume) readUsers(ctx context.Context, have *snapshot) (err error) {
 	case have.volume == nil && have.origin == (storage.Source{}):
 		return nil
 	case have.volume == nil:
-		have.usage, err = storage.SurveyGuests(ctx, v.client)
-		return err
+		if have.usage, err = storage.SurveyGuests(ctx, v.client); err != nil || have.source == nil {
+			return err
+		}
+		return have.usage.AddAliases(ctx, v.client, have.source)
 	case v.isSeed && (v.settled(*have) || have.finished() && have.seed == nil):
 		return nil
 	case !v.creates() || v.isSeed || v.needsMaking(*have):

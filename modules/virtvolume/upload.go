@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -69,10 +70,17 @@ func oddity(start []byte) string {
 		return "is a VHDX image, which libvirt takes for raw; convert it first"
 	case mentions("<html") || mentions("<!doctype html"):
 		return "is an HTML page, as from a failed download; download the image again"
-	case mentions("<error>"):
+	case mentions("<error>") || isErrorText(text):
 		return "is a server's error message, as from a failed download; download the image again"
 	}
 	return ""
+}
+
+// isErrorText knows a server's short answer in plain text or JSON. Other text, such as an Ignition config, is a proper volume.
+func isErrorText(text []byte) bool {
+	const longest = 200
+	return len(text) <= longest && slices.ContainsFunc([]string{"not found", "forbidden", "unauthorized", "denied", "bad gateway", "unavailable"},
+		func(phrase string) bool { return bytes.Contains(text, []byte(phrase)) })
 }
 
 // isCutOff tells whether a qcow2 image's tables point to a cluster that starts beyond its end.

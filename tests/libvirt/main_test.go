@@ -79,10 +79,12 @@ func (s site) calls(task harness.Task) int {
 type pool struct {
 	site
 	name, dir string
+	// via holds the options with which its tasks take another way to the daemon.
+	via args
 }
 
 func (s site) pool() pool {
-	p := pool{s, newName("pool"), filepath.Join(lab.SharedDir(s.t, "pool"), "files")}
+	p := pool{site: s, name: newName("pool"), dir: filepath.Join(lab.SharedDir(s.t, "pool"), "files")}
 	s.t.Cleanup(func() {
 		s.try("pool-destroy "+p.name, "pool-undefine "+p.name)
 		_ = os.RemoveAll(filepath.Dir(p.dir))
@@ -99,12 +101,31 @@ func (p pool) started() pool {
 	return p
 }
 
+// nearAndFar runs a test on a fresh pool twice: over the daemon's socket, and over TCP, where a module
+// cannot look at the files itself. Neither run may leave a pool behind.
+func nearAndFar(t *testing.T, test func(*testing.T, pool)) {
+	t.Parallel()
+	var address string
+	daemon := lab.NewLibvirt(t, lab.LibvirtOptions{Listen: true, Prepare: func(n *lab.Namespace) string {
+		address = n.Expose(t)
+		return fmt.Sprintf("listen_addr = '127.0.0.1'\nlisten_tls = 0\nlisten_tcp = 1\nauth_tcp = 'none'\ntcp_port = %q", strings.TrimPrefix(address, "127.0.0.1:"))
+	}})
+	for way, via := range map[string]args{"near": nil, "far": {"uri": "qemu+tcp://" + address + "/system"}} {
+		t.Run(way, func(t *testing.T) {
+			p := site{daemon, t}.pool().started()
+			p.via = via
+			test(t, p)
+		})
+		require.Empty(t, strings.TrimSpace(daemon.Virsh(t, "pool-list", "--all", "--name")))
+	}
+}
+
 func (p pool) want(options args) harness.Task {
-	return p.task("virt_pool", args{"name": p.name}).With(options)
+	return p.task("virt_pool", args{"name": p.name}).With(p.via).With(options)
 }
 
 func (p pool) volume(name string, options args) harness.Task {
-	return p.task("virt_volume", args{"pool": p.name, "name": name}).With(options)
+	return p.task("virt_volume", args{"pool": p.name, "name": name}).With(p.via).With(options)
 }
 
 func (p pool) present(name string, options args) harness.Task {

@@ -102,8 +102,8 @@ func (b book) disk() *xmldef.Rule {
 			"host":    b.part(attrs{"port": filledIn(), "transport": byDefault("tcp")}, nil),
 			"cookies": container(b.part(nil, nil)),
 		})),
-		"target":       b.part(attrs{"tray": {Omitted: xmldef.Ignored}}, nil),
-		"readonly":     strict(nil, nil), "shareable": strict(nil, nil),
+		"target":   b.part(attrs{"tray": {Omitted: xmldef.Ignored}}, nil),
+		"readonly": strict(nil, nil), "shareable": strict(nil, nil),
 	})
 	layer := container(b.part(attrs{"index": {Omitted: xmldef.Ignored}}, children{"source": rule.Children["source"]}))
 	layer.Children["backingStore"], rule.Children["backingStore"] = layer, layer

@@ -21,6 +21,8 @@ const (
 	backingLengthAt   = 16
 	snapshotCountAt   = 60
 	headerLengthAt    = 100
+	oldHeaderLength   = 72
+	formatExtension   = 0xE2792ACA
 	dataFileExtension = 0x44415441
 	headerRoom        = 4096
 )
@@ -43,11 +45,14 @@ func (v *Volume) parseHeader(header []byte) {
 	}
 	size := uint64(len(header))
 	word := func(at uint64) uint64 { return uint64(binary.BigEndian.Uint32(header[at:])) }
-	fileAt := func(at, length uint64) string {
+	textAt := func(at, length uint64) string {
 		if at > size || length > size-at {
 			return ""
 		}
-		name := string(header[at : at+length])
+		return string(header[at : at+length])
+	}
+	fileAt := func(at, length uint64) string {
+		name := textAt(at, length)
 		if name == "" || path.IsAbs(name) || strings.Contains(name, ":") {
 			return name
 		}
@@ -58,12 +63,19 @@ func (v *Volume) parseHeader(header []byte) {
 	if v.Backing == "" {
 		v.Backing = fileAt(binary.BigEndian.Uint64(header[backingOffsetAt:]), word(backingLengthAt))
 	}
-	if word(versionAt) < 3 {
-		return
+	if v.Backing != "" && !path.IsAbs(v.Backing) {
+		v.BackingFormat = "" // libvirt calls it raw whenever its name is no plain path
+	}
+	at := uint64(oldHeaderLength)
+	if word(versionAt) >= 3 {
+		at = word(headerLengthAt)
 	}
 	// Each extension is a type, a length, and data that is padded to eight bytes.
-	for at := word(headerLengthAt); at+8 <= size && word(at) != 0; at += 8 + (word(at+4)+7)&^7 {
-		if word(at) == dataFileExtension {
+	for ; at+8 <= size && word(at) != 0; at += 8 + (word(at+4)+7)&^7 {
+		switch word(at) {
+		case formatExtension:
+			v.BackingFormat = textAt(at+8, word(at+4))
+		case dataFileExtension:
 			v.DataFile = fileAt(at+8, word(at+4))
 		}
 	}

@@ -1,10 +1,12 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path"
@@ -97,10 +99,11 @@ func withProbe(ctx context.Context, client *libvirt.Client, folder string, use f
 	}
 	err = use(ctx, opened)
 	closed := client.Read(ctx, func(rpc *libvirt.RPC) error { return rpc.StoragePoolDestroy(opened.StoragePool) })
-	if err != nil || libvirt.IsNotFound(closed) {
-		return err
+	if libvirt.IsNotFound(closed) {
+		// Its volumes would have passed for deleted files.
+		return fmt.Errorf("another program removed the pool %s while it was reading %s; run the task again", opened.Name, folder)
 	}
-	return closed
+	return cmp.Or(err, closed)
 }
 
 // scan reads the named files of a folder, or else all of them, as volumes that belong to no pool.
@@ -122,6 +125,29 @@ func scan(ctx context.Context, client *libvirt.Client, folder string, names ...s
 		return err
 	})
 	return volumes, err
+}
+
+// readFiles reads files anywhere, with one probe for each folder. It also returns why some folders could not be read.
+func readFiles(ctx context.Context, client *libvirt.Client, files []string) (images map[string]*Volume, causes map[string]string, err error) {
+	wanted := map[string][]string{}
+	for _, file := range files {
+		if folder, name := path.Split(file); !slices.Contains(wanted[folder], name) {
+			wanted[folder] = append(wanted[folder], name)
+		}
+	}
+	images, causes = map[string]*Volume{}, map[string]string{}
+	for _, folder := range slices.Sorted(maps.Keys(wanted)) {
+		found, err := scan(ctx, client, folder, wanted[folder]...)
+		if errors.Is(err, errNoProbe) || errors.As(err, new(*FolderError)) {
+			causes[folder] = err.Error()
+		} else if err != nil {
+			return nil, nil, err
+		}
+		for _, image := range found {
+			images[path.Clean(image.Path)] = image
+		}
+	}
+	return images, causes, nil
 }
 
 // holdsDevices keeps probes away from folders such as /dev, where opening a file can arm a watchdog or rewind a tape.

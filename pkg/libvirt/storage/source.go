@@ -2,6 +2,7 @@ package storage
 
 import (
 	"cmp"
+	"encoding/json"
 	"path"
 	"strings"
 
@@ -37,11 +38,16 @@ func (s Source) String() string {
 	return s.Path
 }
 
-// backingSource reads the name that an image's header gives: a path, rbd:POOL/IMAGE:OPTIONS, or a URL.
+// backingSource reads the name that an image's header gives: a path, rbd:POOL/IMAGE:OPTIONS, a URL, or QEMU's options in JSON.
 func backingSource(name string) Source {
 	protocol, rest, found := strings.Cut(name, ":")
-	if !found || path.IsAbs(name) {
+	switch {
+	case !found || path.IsAbs(name):
 		return Source{Path: name}
+	case protocol == "file" || protocol == "host_device":
+		return Source{Path: rest}
+	case protocol == "json":
+		return jsonSource(rest)
 	}
 	protocol, _, _ = strings.Cut(protocol, "+")
 	if server, isURL := strings.CutPrefix(rest, "//"); isURL {
@@ -52,4 +58,32 @@ func backingSource(name string) Source {
 		rest, _, _ = strings.Cut(rest, ":")
 	}
 	return Source{Protocol: protocol, Name: rest}
+}
+
+// jsonSource finds the innermost layer, which is spelled {"file": {"filename": …}} or {"file.filename": …}.
+func jsonSource(text string) Source {
+	var layer map[string]any
+	_ = json.Unmarshal([]byte(text), &layer) // what cannot be read is a source without a name
+	options := map[string]string{}
+	for layer != nil {
+		inner, _ := layer["file"].(map[string]any)
+		for key, value := range layer {
+			if rest, nested := strings.CutPrefix(key, "file."); nested {
+				if inner == nil {
+					inner = map[string]any{}
+				}
+				inner[rest] = value
+			} else if word, ok := value.(string); ok {
+				options[key] = word
+			}
+		}
+		layer = inner
+	}
+	if name := cmp.Or(options["filename"], options["url"]); name != "" {
+		return backingSource(name)
+	}
+	return Source{
+		Protocol: cmp.Or(options["driver"], "json"),
+		Name:     path.Join(options["pool"], options["volume"], options["image"], options["path"], options["export"]),
+	}
 }

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -38,6 +37,9 @@ func Survey(ctx context.Context, client *libvirt.Client) (*Usage, error) {
 		if err := s.readPool(ctx, pool); err != nil {
 			return nil, err
 		}
+	}
+	if err := usage.AddAliases(ctx, client, usage.pooled...); err != nil {
+		return nil, err
 	}
 	return usage, s.followChains(ctx)
 }
@@ -121,32 +123,22 @@ func (s *surveyor) linksOf(image *Volume) []link {
 
 // readImages returns why some folders could not be read.
 func (s *surveyor) readImages(ctx context.Context, layer []link) (causes map[string]string, err error) {
-	wanted, causes := map[string][]string{}, map[string]string{}
+	var files []string
 	for _, each := range layer {
 		file := s.pathOf(each.Source)
-		folder, name := path.Split(file)
 		switch image := s.imageAt(each.Source); {
 		case image != nil && image.Type == "block" && image.Pool != "" && each.layered:
 			// libvirt looks for no image format inside a logical volume or a LUN.
 			if err := image.readHeader(ctx, s.client); err != nil {
 				return nil, err
 			}
-		case image == nil && file != "" && !s.scanned[path.Clean(folder)] && !slices.Contains(wanted[folder], name):
-			wanted[folder] = append(wanted[folder], name)
+		case image == nil && file != "" && !s.scanned[path.Dir(file)]:
+			files = append(files, file)
 		}
 	}
-	for _, folder := range slices.Sorted(maps.Keys(wanted)) {
-		images, err := scan(ctx, s.client, folder, wanted[folder]...)
-		if errors.Is(err, errNoProbe) || errors.As(err, new(*FolderError)) {
-			causes[folder] = err.Error()
-		} else if err != nil {
-			return nil, err
-		}
-		for _, image := range images {
-			s.images[path.Clean(image.Path)] = image
-		}
-	}
-	return causes, nil
+	images, causes, err := readFiles(ctx, s.client, files)
+	maps.Copy(s.images, images)
+	return causes, err
 }
 
 func (s *surveyor) whyUnread(source Source, causes map[string]string) string {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -30,7 +31,7 @@ type Volume struct {
 	// DataFile and Snapshots come from a qcow2 header, which only Look and Survey read.
 	DataFile  string
 	Snapshots uint64
-	// stamp is equal for all names of one file.
+	// stamp is equal for all names of one file, and sorts by the time of its last change.
 	stamp string
 }
 
@@ -70,12 +71,14 @@ func Read(rpc *libvirt.RPC, handle golibvirt.StorageVol) (*Volume, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	// A file's name can be in any encoding, and one such file must not hide all others.
+	text = strings.ToValidUTF8(text, "\uFFFD")
 	root, err := xmldef.ParseDump(text, "volume")
 	if err != nil {
 		return nil, err
 	}
 	volume := &Volume{
-		StorageVol: handle, XML: text, Type: Attr(root, ".", "type"), Path: Text(root, "target/path"),
+		StorageVol: handle, XML: maskCephKey(text), Type: Attr(root, ".", "type"), Path: Text(root, "target/path"),
 		Format:  Attr(root, "target/format", "type"),
 		Backing: Text(root, "backingStore/path"), BackingFormat: Attr(root, "backingStore/format", "type"),
 	}
@@ -85,6 +88,14 @@ func Read(rpc *libvirt.RPC, handle golibvirt.StorageVol) (*Volume, error) {
 		volume.stamp = fmt.Sprint(changed, " ", Text(root, "target/timestamps/mtime"), " ", volume.Physical, " ", Text(root, "allocation"))
 	}
 	return volume, nil
+}
+
+// maskCephKey hides the key that the name of a backing image on RBD can hold.
+func maskCephKey(text string) string {
+	if !strings.Contains(text, "<path>rbd:") {
+		return text
+	}
+	return regexp.MustCompile(`(<path>rbd:[^<]*:key=)[^:<]+`).ReplaceAllString(text, "${1}********")
 }
 
 // List returns a pool's volumes, without those whose files were removed behind the daemon's back.

@@ -45,6 +45,10 @@ func holdsSecrets(element *etree.Element) bool {
 		return true
 	case "env":
 		return isBelow(element, "commandline")
+	case "option":
+		if element.SelectAttrValue("name", "") == "key" { // Ceph's
+			return true
+		}
 	case "sysinfo":
 		return element.SelectAttrValue("type", "") == "fwcfg"
 	}

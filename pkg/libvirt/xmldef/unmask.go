@@ -76,7 +76,8 @@ func counterpart(element, stored *etree.Element) *etree.Element {
 
 func lookalikes(parent, element *etree.Element) []*etree.Element {
 	identity := func(e *etree.Element) [6]string {
-		return [6]string{e.NamespaceURI(), e.Tag, valueOf(e, "type"), valueOf(e, "name"), valueOf(e, "key"), valueOf(e.SelectElement("target"), "dev")}
+		// A mount option's name can be password=VALUE.
+		return [6]string{e.NamespaceURI(), e.Tag, valueOf(e, "type"), module.Redact(valueOf(e, "name")), valueOf(e, "key"), valueOf(e.SelectElement("target"), "dev")}
 	}
 	wanted := identity(element)
 	return slices.DeleteFunc(parent.ChildElements(), func(sibling *etree.Element) bool { return identity(sibling) != wanted })

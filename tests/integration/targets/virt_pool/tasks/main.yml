@@ -16,10 +16,16 @@
 - name: Gather facts
   brisk.virt.virt_pool:
     command: facts
+- name: Copy a file into it behind libvirt's back
+  ansible.builtin.copy:
+    content: data
+    dest: "{{ brisk_dir }}/lab/copied"
+    mode: "0600"
 - name: Delete it
   brisk.virt.virt_pool:
     name: lab
     state: deleted
+  diff: true
   register: deleted
 - name: List what is left
   brisk.virt.virt_pool:
@@ -32,4 +38,5 @@
       - created is changed and repeated is not changed and deleted is changed
       - ansible_facts.libvirt_pools.lab.state == 'active'
       - ansible_facts.libvirt_pools.lab.autostart == 'yes'
+      - deleted.diff.before.volumes | list == ['copied']
       - left.list_pools == []

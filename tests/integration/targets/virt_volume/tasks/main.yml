@@ -28,8 +28,15 @@
     cloudinit_config: {METADATA: {local-hostname: "{{ item }}"}}
   loop: [a, a, b]
   register: seeded
-- name: Delete the first volume
+- name: Put an overlay on the first volume
+  brisk.virt.virt_volume: {pool: lab, name: overlay, state: present, backing_volume: disk}
+- name: Try to delete its base
   brisk.virt.virt_volume: {pool: lab, name: disk, state: absent}
+  register: refused
+  ignore_errors: true
+- name: Delete the overlay, and then the base
+  brisk.virt.virt_volume: {pool: lab, name: "{{ item }}", state: absent}
+  loop: [overlay, disk]
 - name: List what is left
   brisk.virt.virt_volume: {pool: lab, command: list_volumes}
   register: left
@@ -39,5 +46,6 @@
       - predicted is changed and created is changed
       - copied.results | map(attribute='changed') | list == [true, false]
       - seeded.results | map(attribute='changed') | list == [true, false, true]
+      - refused is failed and 'in use by volume "overlay"' in refused.msg
       - left.list_volumes | map(attribute='name') | list == ['copy', 'seed']
       - left.list_volumes[0].capacity == 2097152

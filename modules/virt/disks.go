@@ -3,7 +3,6 @@ package virt
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/beevik/etree"
 
@@ -130,11 +129,16 @@ func (p *planner) keepNewestImages(wish *etree.Element) {
 		case move.keptBecause != "":
 			p.warn("disk %s stays on %s, and does not go back to %s, %s; give the current image in the XML, or add the flag repoint_disks",
 				disk.target, current.source, disk.source, move.keptBecause)
-			disk.adopt(current)
-		case usage.Beneath(disk.source, current.source) && p.changedSince(current, disk.source):
+			// A running guest spells out more of the chain than is stored, which is no change.
+			spellings := append(hardDisks(p.have.stored), current)
+			disk.adopt(spellings[slices.IndexFunc(spellings, func(each hardDisk) bool { return each.source == current.source })])
+		case usage.Beneath(disk.source, current.source) && p.outdated(move):
 			p.Blocked = append(p.Blocked, fmt.Errorf("disk %s cannot move to %s, an overlay of %s, which is still being written or is newer, "+
 				"as after a block commit; make the overlay anew once the guest is stopped, or add the flag repoint_disks",
 				disk.target, disk.source, current.source))
+		case p.looksAbandoned(move):
+			p.Blocked = append(p.Blocked, fmt.Errorf("disk %s cannot move to %s, which is older than its present image %s, as after a block copy; "+
+				"give the present image in the XML, or add the flag repoint_disks", disk.target, disk.source, current.source))
 		default:
 			if _, whole := usage.Chain(current.source); !whole && !usage.Same(disk.source, current.source) {
 				p.warn("the backing chain of %s cannot be read, so %s may be an older layer of it", current.source, disk.source)
@@ -143,27 +147,24 @@ func (p *planner) keepNewestImages(wish *etree.Element) {
 	}
 }
 
-// changedSince tells whether a disk's image may differ from what an overlay was made on.
-func (p *planner) changedSince(base hardDisk, overlay storage.Source) bool {
-	usage := p.have.usage
-	if slices.ContainsFunc(hardDisks(p.have.live), func(disk hardDisk) bool { return disk.source == base.source }) {
-		return true
-	}
-	made := modified(usage.VolumeAt(overlay))
-	return made > 0 && modified(usage.VolumeAt(base.source)) > made
+// outdated tells whether the guest has written to its image since the wished one was last written, or may do so at any moment.
+func (p *planner) outdated(move diskMove) bool {
+	return slices.ContainsFunc(hardDisks(p.have.live), func(disk hardDisk) bool { return disk.source == move.current.source }) ||
+		before(p.have.ages[move.wished.source].written, p.have.ages[move.current.source].written)
 }
 
-// modified gives the time of a volume's last write in seconds, or zero if it is unknown.
-func modified(volume *storage.Volume) float64 {
-	if volume == nil {
-		return 0
+// looksAbandoned tells whether another tool may have moved the disk away from the wished image. The record
+// rules that out if the XML itself chose the present image, but guests of virsh and of release 1.0.0 have none.
+func (p *planner) looksAbandoned(move diskMove) bool {
+	_, recorded := takeRecord(p.have.stored)
+	wished, current := p.have.ages[move.wished.source], p.have.ages[move.current.source]
+	switch {
+	case move.wished.target != move.current.target || recorded[move.current.target] == move.current.source.String():
+		return false
+	case wished.born.IsZero() || current.born.IsZero():
+		return before(wished.written, current.written)
 	}
-	root, err := xmldef.ParseDump(volume.XML, "volume")
-	if err != nil {
-		return 0
-	}
-	seconds, _ := strconv.ParseFloat(storage.Text(root, "target/timestamps/mtime"), 64)
-	return seconds
+	return wished.born.Before(current.born) && p.outdated(move)
 }
 
 // images lists all that a definition reads when it starts.

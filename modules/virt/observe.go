@@ -35,6 +35,7 @@ type snapshot struct {
 	// belongings are read for a task that deletes the guest.
 	belongings
 	usage *storage.Usage
+	ages  map[storage.Source]age
 	// unfinished lists the half-written volumes that a start would use.
 	unfinished []storage.Source
 }
@@ -72,8 +73,11 @@ func (g *guest) Observe(ctx context.Context) (have snapshot, err error) {
 	if have.usage, err = g.survey(ctx, have); err != nil {
 		return have, err
 	}
+	if have.usage != nil && g.wish != nil {
+		have.ages = g.readAges(have)
+	}
 	if definition := cmp.Or(g.wish, have.stored); definition != nil && g.starts(have) {
-		have.unfinished, err = storage.Unfinished(ctx, g.client, images(definition)...)
+		have.unfinished, err = g.findUnfinished(ctx, images(definition))
 		return have, err
 	}
 	return have, nil

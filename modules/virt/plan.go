@@ -118,19 +118,32 @@ func (p *planner) planDefinition() error {
 
 // define has the daemon judge what the comparison could not: if it stores the same as before, nothing differed.
 func (p *planner) define(ctx context.Context, definition *etree.Element) error {
-	err := p.client.Job(ctx, func(rpc *libvirt.RPC) (err error) {
-		p.handle, err = rpc.DomainDefineXML(xmldef.Format(definition))
-		return err
-	})
-	if err != nil || !p.have.persistent {
+	if err := p.store(ctx, definition); err != nil || !p.have.persistent {
 		return err
 	}
 	stored, err := libvirt.Get(ctx, p.client, func(rpc *libvirt.RPC) (*etree.Element, error) {
 		return readXML(rpc, p.handle, golibvirt.DomainXMLInactive|golibvirt.DomainXMLSecure)
 	})
-	if err != nil || xmldef.Format(stored) != xmldef.Format(p.have.stored) {
-		return err
+	if err != nil {
+		return module.Partial(err)
 	}
-	p.equivalent = xmldef.Format(stored)
+	now, _ := takeRecord(stored)
+	previous, _ := takeRecord(p.have.stored)
+	if xmldef.Format(now) != xmldef.Format(previous) {
+		return nil
+	}
+	// The record alone is no reason to report a change, so it must not stay either.
+	if p.equivalent = xmldef.Format(p.have.stored); p.equivalent != xmldef.Format(stored) {
+		if err := p.store(ctx, p.have.stored); err != nil {
+			return module.Partial(err)
+		}
+	}
 	return module.Conflict(errors.New("the definition stayed the same"))
+}
+
+func (p *planner) store(ctx context.Context, definition *etree.Element) error {
+	return p.client.Job(ctx, func(rpc *libvirt.RPC) (err error) {
+		p.handle, err = rpc.DomainDefineXML(xmldef.Format(definition))
+		return err
+	})
 }

@@ -63,7 +63,7 @@ func (p *planner) planPower() error {
 	}
 	for _, source := range p.have.unfinished {
 		p.Blocked = append(p.Blocked, fmt.Errorf("the volume %s is unfinished, since the task that filled it was interrupted; "+
-			"run that task again, or delete %[1]s%s if you know the content to be whole", source, storage.MarkerSuffix))
+			"run that task again, or delete the volume %[1]s%s if you know the content to be whole", source, storage.MarkerSuffix))
 	}
 	route, err := p.machine().Route(from, goal)
 	for _, leg := range route {

@@ -24,7 +24,10 @@ func takeRecord(definition *etree.Element) (rest *etree.Element, images map[stri
 		for entry := range record.ChildElementsSeq() {
 			images[storage.Attr(entry, ".", "target")] = storage.Attr(entry, ".", "source")
 		}
-		record.Parent().RemoveChild(record)
+		metadata := record.Parent()
+		if metadata.RemoveChild(record); len(metadata.ChildElements()) == 0 {
+			rest.RemoveChild(metadata)
+		}
 	}
 	return rest, images
 }

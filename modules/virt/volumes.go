@@ -64,6 +64,11 @@ func (p *planner) reasonToKeep(volume *storage.Volume) string {
 	if shares := p.have.usage.Sharing(volume.Path); slices.ContainsFunc(shares, p.isAnothers) {
 		return "it is in a folder that another guest mounts"
 	}
+	for _, disk := range hardDisks(p.have.stored) {
+		if disk.SelectElement("transient") != nil && p.have.usage.VolumeAt(disk.source) == volume {
+			return "the disk is transient, so the guest only reads it"
+		}
+	}
 	for _, disk := range p.have.usage.Users(volume) {
 		// The guest's own snapshots and saved state go with it.
 		if p.isAnothers(disk) {

@@ -69,7 +69,7 @@ func (t *task) Run(ctx context.Context, run *module.Run) error {
 		t.command = ""
 	}
 	if form, deprecated := declarativeForms[t.command]; deprecated {
-		run.Deprecate(fmt.Sprintf("command=%s of virt_net is deprecated; use %s", t.command, form), "2.0.0")
+		run.Deprecate(fmt.Sprintf("command=%s of virt_net is deprecated; use %s", t.command, form), "3.0.0")
 	}
 	wish, err := t.wish()
 	if err != nil {

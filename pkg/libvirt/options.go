@@ -39,6 +39,8 @@ func (*Connection) Conceal(args map[string]any) map[string]any {
 	shown := maps.Clone(args)
 	if text, ok := args["xml"].(string); ok {
 		shown["xml"] = xmldef.Conceal(text)
+	} else if args["xml"] != nil {
+		shown["xml"] = module.Hidden // such as the list that query() gives
 	}
 	return shown
 }

@@ -159,9 +159,10 @@ func TestRedefiningKeepsTheGuestsIdentity(t *testing.T) {
 }
 
 func TestWhatLibvirtDropsIsAWarningAndNoChange(t *testing.T) {
-	g := shared(t).guest().defined("")
+	devices := disk("/nonexistent", "vda", "")
+	g := shared(t).guest().defined(devices)
 	before := g.state()
-	result := g.want(args{"command": "define", "xml": g.xml("<grafics type='vnc'/>")}).OK(t)
+	result := g.want(args{"command": "define", "xml": g.xml(devices + "<grafics type='vnc'/>")}).OK(t)
 	assert.False(t, result.Changed())
 	assert.Contains(t, result.Warnings(), "devices/grafics")
 	assert.Equal(t, before, g.state())

@@ -2,6 +2,8 @@ package libvirt_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -135,4 +137,64 @@ func TestSafetyDeleteVolumesSparesWhatOtherChainsRestOn(t *testing.T) {
 	assert.Equal(t, map[string]any{"vda": p.path("a.s1")}, result.At("diff", "before", "volumes"))
 	assert.Equal(t, []string{"s1"}, result.Strings("diff", "before", "snapshots"))
 	assert.Contains(t, result.Warnings(), fmt.Sprintf("%s is kept: guest %q", lent, borrower.name))
+}
+
+func TestSafetyAGuestThatVirshDefinedStaysWhereABlockJobLeftIt(t *testing.T) {
+	s := shared(t)
+	p := s.pool().started()
+	original, copied := p.guestImage("a.qcow2"), filepath.Join(t.TempDir(), "copy.qcow2")
+	g := s.guest().defined(disk(original, "vda", "")).started()
+	on := func(path string) harness.Task {
+		return g.want(args{"command": "define", "xml": g.xml(disk(path, "vda", ""))})
+	}
+	g.Virsh(t, "blockcopy", g.name, "vda", copied, "--format", "qcow2", "--transient-job", "--wait", "--pivot")
+	harness.Blocked(t, on(original), g.state, "cannot move to "+original, "repoint_disks")
+	g.Virsh(t, "destroy", g.name)
+	g.plantInDisk()
+	harness.Blocked(t, on(original), g.state, "cannot move to "+original)
+
+	// A new image is a plain request, and so is an old one once the XML has named the present one.
+	g.started()
+	harness.Converges(t, on(p.guestImage("new.qcow2")), g.state)
+	g.Virsh(t, "destroy", g.name)
+	harness.Converges(t, on(original), g.state)
+	assert.Equal(t, original, g.topImage())
+}
+
+func TestSafetyASnapshottedOverlaySettlesWhileItRuns(t *testing.T) {
+	s := shared(t)
+	p := s.pool().started()
+	g := s.guest()
+	task := g.want(args{"state": "running", "xml": g.xml(disk(p.overlay("a.qcow2", p.put("golden")), "vda", ""))})
+	task.With(args{"state": "shutdown"}).OK(t)
+	g.snapshot("s1")
+	assert.Equal(t, []string{"start"}, harness.Converges(t, task, g.state).Actions())
+
+	// A rebuild gives the guest a new image under the old name.
+	g.want(args{"state": "destroyed"}).OK(t)
+	g.want(args{"command": "undefine", "flags": "delete_volumes,snapshots_metadata"}).OK(t)
+	p.overlay("a.qcow2", p.path("golden"))
+	assert.Empty(t, harness.Converges(t, task, g.state).Warnings())
+	assert.Equal(t, p.path("a.qcow2"), g.topImage())
+}
+
+func TestSafetyDeleteVolumesSparesTheImageOfATransientDisk(t *testing.T) {
+	s := shared(t)
+	golden := s.pool().started().put("golden")
+	g := s.guest().defined(disk(golden, "vda", "<transient/>"))
+	planted := s.wholeFile(golden)
+	planted.Intact(t, harness.Converges(t, g.want(args{"command": "undefine", "flags": "delete_volumes"}), g.state))
+}
+
+func TestSafetyAMarkerCountsAsItIsOnTheDisk(t *testing.T) {
+	s := shared(t)
+	p := s.pool().started()
+	marker := p.put("disk" + storage.MarkerSuffix)
+	g := s.guest().defined(disk(p.put("disk"), "vda", ""))
+	start := g.want(args{"state": "running"})
+	g.Virsh(t, "pool-destroy", p.name)
+	harness.Blocked(t, start, g.state, "is unfinished")
+	g.Virsh(t, "pool-start", p.name)
+	require.NoError(t, os.Remove(marker))
+	harness.Converges(t, start, g.state)
 }

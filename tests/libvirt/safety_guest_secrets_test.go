@@ -60,6 +60,8 @@ func TestSafetyNoResultShowsASecretOfAGuest(t *testing.T) {
 	for _, spoilt := range [][2]string{{"</devices>", ""}, {"hush7", "a&hush7"}, {"hush6", "a<hush6>"}, {"'hush7'", "hush7"}} {
 		assert.NotContains(t, define(strings.Replace(g.secretXML("hush"), spoilt[0], spoilt[1], 1)).Fails(t, "malformed").String(), "hush")
 	}
+	assert.NotContains(t, define("").With(args{"xml": []string{g.secretXML("hush")}}).Fails(t, "takes text").String(), "hush")
+	assert.NotContains(t, define(g.secretXML("hush")).With(args{"no_such_option": 1}).Fails(t, "no_such_option").String(), "hush")
 	assert.NotContains(t, g.want(args{"command": "undefine"}).OK(t).String(), "hush")
 
 	// QEMU quotes the argument that it rejects.

@@ -60,9 +60,12 @@ func TestSafetyANetworkInUseIsNeitherStoppedNorRemoved(t *testing.T) {
 
 func TestSafetyAStoppedGuestKeepsItsNetworkDefined(t *testing.T) {
 	n := parallel(t).start("")
-	guest := n.definedGuest(lab.GuestNIC(n.name))
-	n.converges(n.task(args{"state": "inactive"}), "stop")
-	harness.Blocked(t, n.task(args{"state": "absent"}), n.state, "in use by", guest)
+	for _, nic := range []string{lab.GuestNIC(n.name), bridgeNIC(n.bridge())} {
+		guest := n.definedGuest(nic)
+		n.task(args{"state": "inactive"}).OK(t)
+		harness.Blocked(t, n.task(args{"state": "absent"}), n.state, "in use by", guest)
+		n.daemon.Virsh(t, "undefine", guest)
+	}
 }
 
 func TestSafetyAPortgroupInUseStays(t *testing.T) {

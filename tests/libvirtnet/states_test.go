@@ -103,6 +103,7 @@ func TestOldCommands(t *testing.T) {
 	command := func(name string, options args, actions ...string) harness.Result {
 		result := n.converges(n.task(options).With(args{"command": name}), actions...)
 		assert.Regexp(t, "command="+name+" of virt_net is deprecated; use state=", result.String())
+		assert.Contains(t, result.String(), "3.0.0")
 		return result
 	}
 	assert.Equal(t, n.name, command("define", args{"xml": n.xml("")}, "define")["created"])

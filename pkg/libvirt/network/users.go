@@ -122,8 +122,8 @@ func (u users) certain(n *Network, deleted bool) []string {
 		interfaces = append(interfaces, u.defined...)
 	}
 	for _, i := range interfaces {
-		// A bridge of the host outlasts the network, and the one that a stopped network names may be somebody else's.
-		if i.network == n.Name() || n.Live != nil && ownsBridge(n.Live.node) || i.network == parkingFor(n.Name()).name {
+		// A bridge of the host outlasts the network.
+		if i.network == n.Name() || ownsBridge(n.Current().node) || i.network == parkingFor(n.Name()).name {
 			names = append(names, fmt.Sprintf("guest %q", i.Guest))
 		}
 	}

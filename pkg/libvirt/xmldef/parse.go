@@ -29,12 +29,19 @@ func Parse(text string, roots ...string) (*etree.Element, error) {
 	switch trimmed := strings.TrimSpace(text); {
 	case trimmed == "":
 		return nil, errors.New("the XML is empty; check the variable or template that it comes from")
-	case !strings.ContainsAny(trimmed, "<\n") && len(trimmed) < 1024:
+	case isFileName(trimmed):
 		return nil, fmt.Errorf(`xml takes the text of a definition, and %q looks like a file name; use xml: "{{ lookup('template', '%s') }}"`, trimmed, trimmed)
 	case strings.Contains(trimmed[:min(len(trimmed), 8)], "\x00"):
 		return nil, errors.New("the XML is malformed at line 1: it seems to be UTF-16; save it as UTF-8")
 	}
 	return parse(text, roots)
+}
+
+// isFileName rules out XML that was escaped or encoded, which must not be quoted. Base64 is long and has no dot.
+func isFileName(text string) bool {
+	const longestWithoutDot = 60
+	text = strings.TrimSpace(text)
+	return !strings.ContainsAny(text, "<\n&=%'\"") && len(text) < 1024 && (len(text) <= longestWithoutDot || strings.Contains(text, "."))
 }
 
 // ParseDump reads XML from the daemon.

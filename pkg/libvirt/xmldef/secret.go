@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/beevik/etree"
 
@@ -22,13 +23,26 @@ func isSecret(element *etree.Element, key string) bool {
 	switch {
 	case element == nil:
 		return false
+	case key == "query" && element.Tag == "source":
+		return true // a signed URL has its credentials there
 	case key != ownTextKey && key != "value":
 		// Outside metadata, libvirt uses the word for references to its own store of secrets.
-		return module.IsSecretName(key) && (key != "secret" || isBelow(element, "metadata"))
+		return isSecretLabel(key) && (key != "secret" || isBelow(element, "metadata")) || !isLabel(key) && inSecretMetadata(element)
 	case element.Tag == "arg" && isBelow(element, "commandline"):
 		value := element.SelectAttrValue("value", "")
 		return !strings.HasPrefix(value, "-") || strings.ContainsAny(value, "=, ")
 	}
+	return inSecret(element)
+}
+
+// isLabel tells the attributes that say what an element holds.
+func isLabel(key string) bool { return key == "name" || key == "key" || key == "type" }
+
+func inSecretMetadata(element *etree.Element) bool {
+	return isBelow(element, "metadata") && inSecret(element)
+}
+
+func inSecret(element *etree.Element) bool {
 	for ; element != nil; element = element.Parent() {
 		if holdsSecrets(element) {
 			return true
@@ -51,8 +65,20 @@ func holdsSecrets(element *etree.Element) bool {
 		}
 	case "sysinfo":
 		return element.SelectAttrValue("type", "") == "fwcfg"
+	case "value":
+		if hasSecretLabel(element.Parent()) {
+			return true
+		}
 	}
 	return isSecretLabel(element.Tag) || isSecretLabel(element.SelectAttrValue("name", "")) || isSecretLabel(element.SelectAttrValue("key", ""))
+}
+
+// hasSecretLabel is for a pair such as <var><name>API_TOKEN</name><value>…</value></var>. A long list is no pair.
+func hasSecretLabel(pair *etree.Element) bool {
+	const mostParts = 20
+	return pair != nil && len(pair.Child) <= mostParts && slices.ContainsFunc(pair.ChildElements(), func(label *etree.Element) bool {
+		return isLabel(label.Tag) && isSecretLabel(ownText(label))
+	})
 }
 
 func isSecretLabel(label string) bool {
@@ -72,38 +98,56 @@ func isBelow(element *etree.Element, tag string) bool {
 // Conceal masks the secrets in the text of a definition, and leaves the rest as it is written.
 // Malformed XML is hidden whole, since nothing in it has a certain place.
 func Conceal(text string) string {
-	if !strings.Contains(text, "<") {
+	if strings.TrimSpace(text) == "" || isFileName(text) {
 		return text
-	}
-	var shown strings.Builder
-	attribute := regexp.MustCompile(`([^\s=<]+)\s*=\s*("[^"]+"|'[^']+')`)
-	_, err := scan(text, func(token xml.Token, raw string, element *etree.Element) {
-		switch token.(type) {
-		case xml.StartElement:
-			raw = attribute.ReplaceAllStringFunc(raw, func(pair string) string {
-				name, _, _ := strings.Cut(pair, "=")
-				name, quote := strings.TrimSpace(name), pair[len(pair)-1:]
-				if strings.HasPrefix(name, "xmlns") || !isSecret(element, name[strings.LastIndex(name, ":")+1:]) {
-					return pair
-				}
-				return name + "=" + quote + mask + quote
-			})
-		case xml.CharData:
-			if strings.TrimSpace(raw) != "" && isSecret(element, ownTextKey) {
-				raw = mask
-			}
-		case xml.Comment:
-			// An element that is commented out may hold a secret too.
-			if strings.Contains(raw[1:], "<") {
-				raw = "<!-- " + mask + " -->"
-			}
-		}
-		shown.WriteString(raw)
-	})
-	if err != nil || len(text) > MaxBytes {
+	} else if len(text) > MaxBytes {
 		return module.Hidden
 	}
+	// What follows a value can make it a secret, so the tree must be whole before any is judged.
+	var pieces []piece
+	if _, err := scan(text, func(token xml.Token, raw string, element *etree.Element) {
+		pieces = append(pieces, piece{token, raw, element})
+	}); err != nil {
+		return module.Hidden
+	}
+	var shown strings.Builder
+	for _, each := range pieces {
+		shown.WriteString(each.concealed())
+	}
 	return shown.String()
+}
+
+// piece is a token as it is written, with the innermost open element. Only the token's type is valid.
+type piece struct {
+	token   xml.Token
+	raw     string
+	element *etree.Element
+}
+
+var attributePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`([^\s=<]+)\s*=\s*("[^"]*"|'[^']*')`) })
+
+func (p piece) concealed() string {
+	switch p.token.(type) {
+	case xml.StartElement:
+		return attributePattern().ReplaceAllStringFunc(p.raw, p.concealAttribute)
+	case xml.CharData:
+		if strings.TrimSpace(p.raw) != "" && isSecret(p.element, ownTextKey) {
+			return mask
+		}
+	case xml.Comment:
+		// People keep old passwords and whole elements in comments.
+		return "<!-- " + mask + " -->"
+	}
+	return p.raw
+}
+
+func (p piece) concealAttribute(pair string) string {
+	name, value, _ := strings.Cut(pair, "=")
+	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+	if len(value) == len(`""`) || strings.HasPrefix(name, "xmlns") || !isSecret(p.element, name[strings.LastIndex(name, ":")+1:]) {
+		return pair
+	}
+	return name + "=" + value[:1] + mask + value[:1]
 }
 
 // Shown gives a dump as a result may hold it.

@@ -1,7 +1,10 @@
 package xmldef
 
 import (
+	"encoding/base64"
 	"errors"
+	"html"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -51,6 +54,25 @@ func TestAMaskNeverTakesItsNeighboursValue(t *testing.T) {
 		require.NoError(t, err)
 		_, err = Unmask(wish, stored)
 		assert.Equal(t, refused, err != nil, entries)
+	}
+}
+
+func TestNoSpellingGetsASecretPastTheMask(t *testing.T) {
+	for _, inside := range []string{
+		"<graphics a=''passwd\n=\n'>SECRET'/>", "<cookie><![CDATA[SECRET]]>&#x53;ECRET</cookie>", "<!-- the password was SECRET -->",
+		"<source protocol='https' query='sv=1&amp;sig=SECRET'/>", "<metadata><password plain='SECRET'/></metadata>",
+		"<metadata><var><value>SECRET</value><name>DB_PASSWORD</name></var></metadata>", "<metadata><init user-data='SECRET'/></metadata>",
+	} {
+		text := "<domain>" + inside + "<title>plain</title></domain>"
+		shown := Conceal(text)
+		assert.NotContains(t, shown, "ECRET")
+		assert.Contains(t, shown, "plain")
+	}
+	const text = "<domain><name>web</name><devices><graphics type='vnc' passwd='SECRET'/></devices></domain>"
+	for _, encoded := range []string{html.EscapeString(text), url.QueryEscape(text), base64.StdEncoding.EncodeToString([]byte(text))} {
+		_, err := Parse(encoded, "domain")
+		require.Error(t, err)
+		assert.NotContains(t, err.Error()+Conceal(encoded), encoded)
 	}
 }
 

@@ -35,6 +35,8 @@ func (d hardDisk) writable() bool {
 	return d.SelectElement("readonly") == nil && d.SelectElement("transient") == nil
 }
 
+func (d hardDisk) format() string { return storage.Attr(d.Element, "driver", "type") }
+
 // restsOn tells whether an image is in the disk's backing chain. Without a usage, it knows only the chain in the XML.
 func (d hardDisk) restsOn(image storage.Source, usage *storage.Usage) bool {
 	for _, element := range d.FindElements("backingStore//source") {
@@ -48,7 +50,7 @@ func (d hardDisk) restsOn(image storage.Source, usage *storage.Usage) bool {
 // adopt gives the disk the image of another, with its format and its chain.
 func (d hardDisk) adopt(other hardDisk) {
 	d.CreateAttr("type", other.SelectAttrValue("type", "file"))
-	if format := storage.Attr(other.Element, "driver", "type"); format != "" {
+	if format := other.format(); format != "" {
 		xmldef.Ensure(d.Element, "driver").CreateAttr("type", format)
 	}
 	for _, tag := range []string{"source", "backingStore", "auth", "encryption"} {
@@ -111,10 +113,20 @@ func diskMoves(wish *etree.Element, have snapshot) (moves []diskMove) {
 	return moves
 }
 
-// needsChains tells whether a disk would get another image, for all that the XML shows.
-func (g *guest) needsChains(have snapshot) bool {
-	return g.wish != nil && !g.flagged("repoint_disks") &&
-		slices.ContainsFunc(diskMoves(g.wish, have), func(move diskMove) bool { return move.keptBecause == "" })
+// turnedRaw lists the stored disks of another format whose images the wish would open as raw.
+func turnedRaw(wish *etree.Element, have snapshot) []hardDisk {
+	return slices.DeleteFunc(hardDisks(have.stored), func(old hardDisk) bool {
+		return old.format() == "" || old.format() == "raw" || !slices.ContainsFunc(hardDisks(wish), func(disk hardDisk) bool {
+			// Without a format, libvirt asks the pool about a volume, and takes any other image as raw.
+			return disk.source == old.source && disk.writable() && (disk.format() == "raw" || disk.format() == "" && disk.source.Volume == "")
+		})
+	})
+}
+
+// needsImages tells whether a disk would get another image or format, for all that the XML shows.
+func (g *guest) needsImages(have snapshot) bool {
+	return g.wish != nil && !g.flagged("repoint_disks") && (len(turnedRaw(g.wish, have)) > 0 ||
+		slices.ContainsFunc(diskMoves(g.wish, have), func(move diskMove) bool { return move.keptBecause == "" }))
 }
 
 // keepNewestImages edits the wish so that no disk goes back to older data.
@@ -123,12 +135,19 @@ func (p *planner) keepNewestImages(wish *etree.Element) {
 		return
 	}
 	usage := p.have.usage
+	for _, disk := range turnedRaw(wish, p.have) {
+		if volume := usage.VolumeAt(disk.source); volume != nil && volume.Format == disk.format() {
+			p.Blocked = append(p.Blocked, fmt.Errorf("the XML has %s opened as raw, but it is a %s image, which the guest would take for a blank disk; "+
+				"give <driver type='%[2]s'/>, or add the flag repoint_disks", disk.source, disk.format()))
+		}
+	}
 	for _, move := range diskMoves(wish, p.have) {
 		disk, current := move.wished, move.current
 		switch {
 		case move.keptBecause != "":
 			p.warn("disk %s stays on %s, and does not go back to %s, %s; give the current image in the XML, or add the flag repoint_disks",
 				disk.target, current.source, disk.source, move.keptBecause)
+			p.keptImages = append(p.keptImages, current.source.String())
 			// A running guest spells out more of the chain than is stored, which is no change.
 			spellings := append(hardDisks(p.have.stored), current)
 			disk.adopt(spellings[slices.IndexFunc(spellings, func(each hardDisk) bool { return each.source == current.source })])

@@ -46,7 +46,7 @@ type guest struct {
 	uuid string
 	// seen holds the definitions that were read last, whose secrets an error may quote.
 	seen []*etree.Element
-	// equivalent is a stored definition that defining the wish has proved to leave as it is.
+	// equivalent is a stored definition, without its record, that defining the wish has proved to leave as it is.
 	equivalent string
 }
 
@@ -74,10 +74,10 @@ func (g *guest) Spec() argspec.Spec {
 			{Name: "flags", Into: &g.flags,
 				Doc: "What the task may remove, or must keep: V(" + strings.ReplaceAll(knownFlags, ", ", "), V(") + "). " +
 					"All but the last are for O(command=undefine), which keeps the UEFI variables and an emulated TPM's state by default.\n\n" +
-					"V(delete_volumes) deletes the stopped guest's own hard disks. It spares CDs, read-only and shareable disks, backing images, " +
+					"V(delete_volumes) deletes the stopped guest's own hard disks. It spares CDs, read-only, shareable and transient disks, backing images, " +
 					"whatever another guest or volume uses, and files outside an active pool.\n\n" +
 					"V(tpm) also allows stopping a transient guest whose TPM state goes with it. " +
-					"V(repoint_disks) gives each disk the image in O(xml), even if that holds older data."},
+					"V(repoint_disks) gives each disk the image and format in O(xml), even if that holds older data."},
 			{Name: "force", Into: &g.force,
 				Doc: "Has O(command=undefine) remove the saved state, the NVRAM and the records of snapshots and checkpoints. " +
 					"It never deletes a disk or a TPM's state, and is ignored beside O(flags)."},

@@ -86,7 +86,7 @@ func (g *guest) Observe(ctx context.Context) (have snapshot, err error) {
 // survey reads no more of the host's storage than the plan needs, which is usually nothing.
 func (g *guest) survey(ctx context.Context, have snapshot) (*storage.Usage, error) {
 	switch undefines := g.command == "undefine" && have.persistent; {
-	case undefines && g.flagged("delete_volumes"), g.needsChains(have):
+	case undefines && g.flagged("delete_volumes"), g.needsImages(have):
 		return storage.Survey(ctx, g.client)
 	case undefines && g.removes("nvram") && have.nvram() != "":
 		return storage.SurveyGuests(ctx, g.client)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/beevik/etree"
 	golibvirt "github.com/digitalocean/go-libvirt"
@@ -20,6 +21,8 @@ type planner struct {
 	module.Plan
 	have   snapshot
 	handle golibvirt.Domain
+	// keptImages are those that disks stay on, against the XML.
+	keptImages []string
 }
 
 func (g *guest) Plan(have snapshot) (module.Plan, error) {
@@ -86,7 +89,7 @@ func (p *planner) planDefinition() error {
 	if err != nil {
 		return err
 	}
-	if len(changes) > 0 && p.have.stored != nil && xmldef.Format(p.have.stored) == p.equivalent {
+	if len(changes) > 0 && stored != nil && xmldef.Format(stored) == p.equivalent {
 		var parts []string
 		for _, change := range changes {
 			parts = append(parts, change.Path[1])
@@ -105,7 +108,7 @@ func (p *planner) planDefinition() error {
 		p.Result["change_reason"] = "domain definition changed"
 	}
 	if len(changes) > 0 {
-		p.Add("define", func(ctx context.Context) error { return p.define(ctx, withRecord(definition, p.wish)) }, changes...)
+		p.Add("define", func(ctx context.Context) error { return p.define(ctx, definition) }, changes...)
 		p.Destructive = p.Destructive || p.have.state != absent
 	} else {
 		definition = p.have.stored
@@ -118,7 +121,7 @@ func (p *planner) planDefinition() error {
 
 // define has the daemon judge what the comparison could not: if it stores the same as before, nothing differed.
 func (p *planner) define(ctx context.Context, definition *etree.Element) error {
-	if err := p.store(ctx, definition); err != nil || !p.have.persistent {
+	if err := p.store(ctx, withRecord(definition, toRecord(p.wish))); err != nil || !p.have.persistent {
 		return err
 	}
 	stored, err := libvirt.Get(ctx, p.client, func(rpc *libvirt.RPC) (*etree.Element, error) {
@@ -127,14 +130,14 @@ func (p *planner) define(ctx context.Context, definition *etree.Element) error {
 	if err != nil {
 		return module.Partial(err)
 	}
-	now, _ := takeRecord(stored)
-	previous, _ := takeRecord(p.have.stored)
+	now, record := takeRecord(stored)
+	previous, previousRecord := takeRecord(p.have.stored)
 	if xmldef.Format(now) != xmldef.Format(previous) {
 		return nil
 	}
 	// The record alone is no reason to report a change, so it must not stay either.
-	if p.equivalent = xmldef.Format(p.have.stored); p.equivalent != xmldef.Format(stored) {
-		if err := p.store(ctx, p.have.stored); err != nil {
+	if p.equivalent = xmldef.Format(now); !maps.Equal(record, previousRecord) {
+		if err := p.store(ctx, withRecord(definition, previousRecord)); err != nil {
 			return module.Partial(err)
 		}
 	}

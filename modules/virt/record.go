@@ -1,6 +1,9 @@
 package virt
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/beevik/etree"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
@@ -32,19 +35,28 @@ func takeRecord(definition *etree.Element) (rest *etree.Element, images map[stri
 	return rest, images
 }
 
-// withRecord returns a copy of a definition that records the images of the wish.
-func withRecord(definition, wish *etree.Element) *etree.Element {
-	record := etree.NewElement("brisk:disks")
-	record.CreateAttr("xmlns:brisk", recordNamespace)
+// toRecord gives the images of a wish by target.
+func toRecord(wish *etree.Element) map[string]string {
+	images := map[string]string{}
 	for _, disk := range hardDisks(wish) {
 		if disk.writable() {
-			entry := record.CreateElement("brisk:disk")
-			entry.CreateAttr("target", disk.target)
-			entry.CreateAttr("source", disk.source.String())
+			images[disk.target] = disk.source.String()
 		}
 	}
-	if definition = definition.Copy(); len(record.Child) > 0 {
-		xmldef.Ensure(definition, "metadata").AddChild(record)
+	return images
+}
+
+// withRecord returns a copy of a definition that records the images.
+func withRecord(definition *etree.Element, images map[string]string) *etree.Element {
+	if definition = definition.Copy(); len(images) == 0 {
+		return definition
+	}
+	record := xmldef.Ensure(definition, "metadata").CreateElement("brisk:disks")
+	record.CreateAttr("xmlns:brisk", recordNamespace)
+	for _, target := range slices.Sorted(maps.Keys(images)) {
+		entry := record.CreateElement("brisk:disk")
+		entry.CreateAttr("target", target)
+		entry.CreateAttr("source", images[target])
 	}
 	return definition
 }

@@ -84,10 +84,10 @@ options:
       - 'What the task may remove, or must keep: V(managed_save), V(snapshots_metadata), V(nvram), V(keep_nvram),
         V(checkpoints_metadata), V(tpm), V(keep_tpm), V(delete_volumes), V(repoint_disks). All but the last are for
         O(command=undefine), which keeps the UEFI variables and an emulated TPM''s state by default.'
-      - V(delete_volumes) deletes the stopped guest's own hard disks. It spares CDs, read-only and shareable disks,
-        backing images, whatever another guest or volume uses, and files outside an active pool.
+      - V(delete_volumes) deletes the stopped guest's own hard disks. It spares CDs, read-only, shareable and transient
+        disks, backing images, whatever another guest or volume uses, and files outside an active pool.
       - V(tpm) also allows stopping a transient guest whose TPM state goes with it. V(repoint_disks) gives each disk the
-        image in O(xml), even if that holds older data.
+        image and format in O(xml), even if that holds older data.
     type: list
     elements: str
   force:

@@ -170,12 +170,28 @@ func TestSafetyASnapshottedOverlaySettlesWhileItRuns(t *testing.T) {
 	g.snapshot("s1")
 	assert.Equal(t, []string{"start"}, harness.Converges(t, task, g.state).Actions())
 
-	// A rebuild gives the guest a new image under the old name.
+	// An overlay that is gone may only have been moved.
 	g.want(args{"state": "destroyed"}).OK(t)
+	require.NoError(t, os.Rename(p.path("a.s1"), p.path("aside")))
+	harness.Refuses(t, task, g.state, "kept on "+p.path("a.s1"), "repoint_disks")
+	require.NoError(t, os.Rename(p.path("aside"), p.path("a.s1")))
+
+	// A rebuild gives the guest a new image under the old name.
 	g.want(args{"command": "undefine", "flags": "delete_volumes,snapshots_metadata"}).OK(t)
 	p.overlay("a.qcow2", p.path("golden"))
 	assert.Empty(t, harness.Converges(t, task, g.state).Warnings())
 	assert.Equal(t, p.path("a.qcow2"), g.topImage())
+}
+
+func TestSafetyAGuestsImageIsNotOpenedAsRaw(t *testing.T) {
+	s := shared(t)
+	p := s.pool().started()
+	devices := disk(p.guestImage("a.qcow2"), "vda", "")
+	g := s.guest().defined(devices)
+	task := g.want(args{"command": "define", "xml": g.xml(strings.Replace(devices, " type='qcow2'", "", 1))})
+	harness.Blocked(t, task, g.state, "<driver type='qcow2'/>")
+	write(t, p.path("a.qcow2"), make([]byte, 4096))
+	harness.Converges(t, task, g.state)
 }
 
 func TestSafetyDeleteVolumesSparesTheImageOfATransientDisk(t *testing.T) {

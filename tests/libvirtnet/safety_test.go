@@ -78,6 +78,12 @@ func TestSafetyAPortgroupInUseStays(t *testing.T) {
 	n.converges(n.present("").With(stopped).With(args{"force": true}), "define")
 }
 
+func TestSafetyATransientGuestKeepsItsPortgroup(t *testing.T) {
+	n := parallel(t).start(`<portgroup name='web'/>`)
+	guest := n.idleGuest("-a", strings.Replace(lab.GuestNIC(n.name), "<source ", "<source portgroup='web' ", 1))
+	harness.Blocked(t, n.present(""), n.state, `portgroup "web"`, guest)
+}
+
 func TestSafetyAGuestOnTheHostsBridgeIsNoUser(t *testing.T) {
 	n := parallel(t)
 	n.start(`<forward mode='bridge'/><bridge name='` + n.name + `'/>`).definedGuest(bridgeNIC(n.name))

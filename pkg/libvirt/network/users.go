@@ -101,7 +101,7 @@ type users struct {
 	others []string
 	// leaseholders stand in for the bridge's ports where those cannot be read.
 	leaseholders []string
-	// defined are the interfaces of stored definitions. They are read only if the network or a portgroup is to go.
+	// defined are the interfaces that guests are defined with, transient ones too. They are read only if the network or a portgroup is to go.
 	defined []Interface
 }
 
@@ -155,7 +155,7 @@ func (u users) ofPortgroup(name string) (names []string) {
 }
 
 func definedUsers(ctx context.Context, client *libvirt.Client, n *Network) ([]Interface, error) {
-	all, err := readInterfaces(ctx, client, golibvirt.ConnectListDomainsPersistent, golibvirt.DomainXMLInactive)
+	all, err := readInterfaces(ctx, client, 0, golibvirt.DomainXMLInactive)
 	return plugged(all, n.Name(), bridgeOf(n.Current().node)), err
 }
 

@@ -107,7 +107,7 @@ func (t *task) settingsOver(image api.Image) (api.Image, error) {
 		return image, err
 	}
 	if t.description != nil {
-		if properties["description"], err = object.KeepDescription(*t.description, image.Properties["description"]); err != nil {
+		if properties["description"], err = lxd.KeepDescription(*t.description, image.Properties["description"]); err != nil {
 			return image, err
 		}
 	}

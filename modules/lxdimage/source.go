@@ -63,12 +63,12 @@ func (s source) resolve(ctx context.Context, client *lxd.Client, imageType strin
 
 // server leaves out any credentials, so it may be stored and shown.
 func (s source) server() string {
-	return withoutCredentials(strings.TrimRight(cmp.Or(s.text("server"), s.text("image_registry")), "/"))
+	return lxd.WithoutCredentials(strings.TrimRight(cmp.Or(s.text("server"), s.text("image_registry")), "/"))
 }
 
 func (s source) image() string { return cmp.Or(s.text("fingerprint"), s.text("alias")) }
 
-// String has no spaces, so that sourcesProperty can list several.
+// String has no spaces, so that lxd.SourcesProperty can list several.
 func (s source) String() string { return strings.ReplaceAll(s.server()+"#"+s.image(), " ", "%20") }
 
 // gave tells whether an image was downloaded from this source.
@@ -77,12 +77,12 @@ func (s source) gave(image *api.Image) bool {
 		return false
 	}
 	if from := image.UpdateSource; from != nil && from.Alias == s.text("alias") {
-		servers := []string{withoutCredentials(strings.TrimRight(from.Server, "/")), from.ImageRegistry} //nolint:staticcheck // only the newest LXD has registries
+		servers := []string{lxd.WithoutCredentials(strings.TrimRight(from.Server, "/")), from.ImageRegistry} //nolint:staticcheck // only the newest LXD has registries
 		if slices.Contains(servers, s.server()) {
 			return true
 		}
 	}
-	return slices.Contains(recordedSources(image), s.String())
+	return slices.Contains(lxd.RecordedSources(image.Properties[lxd.SourcesProperty]), s.String())
 }
 
 // download returns the fingerprint. The server fetches nothing if it has the image already.

@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -140,7 +138,7 @@ func (r reader) children(ctx context.Context, parents, parent, collection, field
 	names := []string{parent}
 	if parent == "" {
 		var err error
-		if names, err = r.names(ctx, parents); err != nil {
+		if names, err = r.client.Names(ctx, lxd.Path(parents)); err != nil {
 			return nil, err
 		}
 	}
@@ -156,20 +154,6 @@ func (r reader) children(ctx context.Context, parents, parent, collection, field
 		all = append(all, held...)
 	}
 	return all, nil
-}
-
-func (r reader) names(ctx context.Context, collection string) (names []string, err error) {
-	if err := r.client.Get(ctx, lxd.Path(collection), &names); err != nil && !lxd.IsNotFound(err) {
-		return nil, err
-	}
-	for i, address := range names {
-		address, _, _ = strings.Cut(address, "?")
-		if names[i], err = url.PathUnescape(path.Base(address)); err != nil {
-			names[i] = path.Base(address)
-		}
-	}
-	slices.Sort(names)
-	return names, nil
 }
 
 func (r reader) images(ctx context.Context) ([]entry, error) {

@@ -3,10 +3,6 @@ package lxdprofile
 
 import (
 	"context"
-	"fmt"
-	"slices"
-
-	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
@@ -30,7 +26,8 @@ type task struct {
 func (t *task) Spec() argspec.Spec {
 	return t.Declare(noun, "The whole configuration, unless O(merge_profile) is set. Left out, it stays as it is.",
 		argspec.Option{Name: "devices", Into: &t.Devices, TakesMasks: true,
-			Doc: "All devices, by name, unless O(merge_profile) is set. Left out, they stay as they are."},
+			Doc: "All devices, by name, unless O(merge_profile) is set. Left out, they stay as they are. " +
+				"A C(tpm) device that instances use loses their keys when it goes, so it is only removed by giving it as null."},
 		argspec.Option{Name: "merge_profile", Into: &t.merge, Default: false,
 			Doc: "Keep the keys, devices and device properties that the task does not list. An empty or null value removes a key or a property, and null a device."},
 		t.NewNameOption(), t.ForceOption("an image names it as a profile for new instances"), lxd.ProjectOption(&t.Project))
@@ -40,22 +37,8 @@ func (t *task) Run(ctx context.Context, run *module.Run) error {
 	t.Replace = !t.merge
 	return t.Converge(ctx, run, object.Kind{
 		Noun: noun, Collection: []string{"profiles"}, Feature: "features.profiles",
-		UpdateAction: "apply_profile_configs", Builtin: "default", HasDevices: true, BeforeDeletion: findImages,
+		UpdateAction: "apply_profile_configs", Builtin: "default", HasDevices: true, BeforeDeletion: findImages, BeforeChange: surveyEdit,
 	})
-}
-
-// findImages names the images that give the profile to new instances. The server would silently take it off their lists.
-func findImages(ctx context.Context, profile object.Subject, found *object.Findings) error {
-	var images []api.Image
-	if err := profile.Client.Get(ctx, lxd.Path("images")+"?recursion=1", &images); err != nil {
-		return fmt.Errorf("list the images: %w", err)
-	}
-	for _, image := range images {
-		if slices.Contains(image.Profiles, profile.Name) {
-			found.Users = append(found.Users, fmt.Sprintf("image %.12s", image.Fingerprint))
-		}
-	}
-	return nil
 }
 
 func doc() module.Doc {

@@ -95,6 +95,8 @@ func (t *task) planExpiry(plan *module.Plan, have observation) error {
 	if changes == nil {
 		return nil
 	}
+	// An expiry is a deletion that comes later.
+	plan.Destructive = plan.Destructive || !predicted.ExpiresAt.IsZero() && !have.completed
 	plan.Add("update", func(ctx context.Context) error { return t.setExpiry(ctx, predicted.ExpiresAt) }, changes...)
 	plan.Predicted = module.Data{"snapshot": t.describe(&predicted)}
 	return checkFuture(predicted.ExpiresAt)

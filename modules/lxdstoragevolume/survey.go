@@ -35,23 +35,29 @@ func (t *task) surveyDeletion(ctx context.Context, volume object.Subject, found 
 	return err
 }
 
-// surveyResize measures the file of a block volume, whose configuration may have no size or an old one.
-// Where there is no file to see, the server refuses to shrink it.
+// surveyResize keeps a block device from shrinking when its configuration has no size or an old one.
 func (t *task) surveyResize(ctx context.Context, volume object.Subject, found *object.Findings) error {
 	part := volume.Parts[0]
 	wanted, changes := part.NewSize()
-	if !changes || wanted == 0 || volume.Field("content_type") != "block" {
+	if !changes || wanted == 0 || volume.Field("content_type") != "block" && part.Before["block.filesystem"] == "" {
 		return nil
 	}
 	folder, err := t.folder(ctx, volume)
-	if err != nil || !filepath.IsAbs(folder.Source) {
+	if err != nil {
 		return err
 	}
 	local, err := volume.IsLocal(ctx, folder.Member)
 	// The server rounds a disk up to whole blocks of this size.
 	const block = 16 << 10
-	if disk, statErr := os.Stat(filepath.Join(folder.Source, folder.Below, "root.img")); local && statErr == nil && wanted+block <= disk.Size() {
-		found.Refusals = append(found.Refusals, object.CutsShort("its disk", disk.Size(), part.After["size"]))
+	switch disk, statErr := os.Stat(filepath.Join(folder.Source, folder.Below, "root.img")); {
+	case local && filepath.IsAbs(folder.Source) && statErr == nil:
+		if wanted+block <= disk.Size() {
+			found.Refusals = append(found.Refusals, object.CutsShort("its disk", disk.Size(), part.After["size"]))
+		}
+	case part.Before["size"] == "":
+		if refusal := object.OnlyGrows(lxd.DefaultBlockSize, part.After["size"]); refusal != nil {
+			found.Refusals = append(found.Refusals, refusal)
+		}
 	}
 	return err
 }

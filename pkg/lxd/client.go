@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	lxdclient "github.com/canonical/lxd/client"
@@ -96,6 +97,22 @@ func Find[T any](ctx context.Context, c *Client, path string) (*T, error) {
 		return nil, err
 	}
 	return found, nil
+}
+
+// Names lists what a collection holds, in order. A collection that does not exist holds nothing.
+func (c *Client) Names(ctx context.Context, collection string) (names []string, err error) {
+	if err := c.Get(ctx, collection, &names); err != nil && !IsNotFound(err) {
+		return nil, err
+	}
+	for i, address := range names {
+		address = withoutQuery(address)
+		names[i] = address[strings.LastIndex(address, "/")+1:]
+		if name, err := url.PathUnescape(names[i]); err == nil {
+			names[i] = name
+		}
+	}
+	slices.Sort(names)
+	return names, nil
 }
 
 // IsNotFound tells whether the server said that something does not exist.

@@ -15,6 +15,9 @@ import (
 // Devices maps device names to their properties.
 type Devices = map[string]map[string]string
 
+// DefaultBlockSize is the size of a block device that was made without one.
+const DefaultBlockSize = "10GiB"
+
 // Text spells a YAML scalar as the server wants it. Null is empty, which means unset.
 func Text(value any) (string, bool) {
 	switch v := value.(type) {
@@ -69,77 +72,27 @@ func checkSpelling(key string, value any) error {
 		return fmt.Errorf("takes text, but YAML read it as the number %s, and it reads 1.10 as 1.1; quote it", number)
 	case name == "vendorid" || name == "productid":
 		return fmt.Errorf(`is hexadecimal, but YAML read it as the number %s, and it alters 0403 and 0x1050; quote it, as in "0403"`, number)
+	case strings.HasSuffix(name, "hwaddr"):
+		return fmt.Errorf("is a MAC address, but YAML read it as the number %s, as it does when there are no letters; quote it", number)
 	// Below eight, an octal number is the same in decimal.
 	case whole >= 8 && endsInAny(name, "mode", "umask", "perm", "perms", "permissions"):
 		quoted := fmt.Sprintf(`"%#o"`, whole)
-		if whole > 0o777 && !strings.ContainsAny(string(number), "89") {
-			quoted = fmt.Sprintf(`"%s" or %s`, number, quoted)
+		// YAML gives the same number for 0620 and 400.
+		if !strings.ContainsAny(string(number), "89") {
+			quoted += fmt.Sprintf(`, or "%s" if you wrote no leading zero`, number)
 		}
 		return fmt.Errorf("is octal, but YAML read it as the number %s; quote it as you wrote it: %s", number, quoted)
 	}
 	return nil
 }
 
-// lacksUnit knows a size that is too small to be meant in bytes. Zero is no limit.
+// lacksUnit knows a size that is too small to be meant in bytes.
 func lacksUnit(key, text string) bool {
-	bytes, err := strconv.ParseInt(text, 10, 64)
-	return err == nil && bytes > 0 && bytes < 1<<20 && slices.Contains([]string{"size", "size.state", "volume.size", "limits.memory", "limits.disk"}, key)
+	return module.IsBareSize(text) && slices.Contains([]string{"size", "size.state", "volume.size", "limits.memory", "limits.disk"}, key)
 }
 
 func endsInAny(text string, suffixes ...string) bool {
 	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
-}
-
-// KeepText resolves a wanted value that may be a placeholder from a result. The option names it in errors.
-func KeepText(option, wanted, stored string) (string, error) {
-	if module.IsPlaceholder(wanted) && IsLost(stored) {
-		return "", fmt.Errorf("%s: the task gives a placeholder, and the server holds only the text %s, which has replaced the real value; "+
-			"give the real value again", option, stored)
-	}
-	kept, err := module.Keep(wanted, stored)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", option, err)
-	}
-	return kept, nil
-}
-
-// IsLost tells whether a stored value is a placeholder, which version 1.0.0 wrote over a secret when it was given one.
-func IsLost(stored string) bool {
-	return stored == module.Hidden || stored == module.HiddenChanged || stored == "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
-}
-
-// LostValues gives a warning for each key that holds only a placeholder.
-func LostValues(config map[string]string) (warnings []string) {
-	for _, key := range slices.Sorted(maps.Keys(config)) {
-		if IsLost(config[key]) {
-			warnings = append(warnings, fmt.Sprintf("%q holds only the text %s, which has replaced the real value; set that again", key, config[key]))
-		}
-	}
-	return warnings
-}
-
-// KeepConfig copies a wanted configuration, with each placeholder replaced by the stored value. Nil stays nil.
-func KeepConfig(option string, wanted, stored map[string]string) (map[string]string, error) {
-	kept := maps.Clone(wanted)
-	for _, key := range slices.Sorted(maps.Keys(wanted)) {
-		var err error
-		if kept[key], err = KeepText(fmt.Sprintf("%s: %q", option, key), wanted[key], stored[key]); err != nil {
-			return nil, err
-		}
-	}
-	return kept, nil
-}
-
-// KeepDevices is KeepConfig for each device.
-func KeepDevices(wanted, stored Devices) (Devices, error) {
-	kept := maps.Clone(wanted)
-	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		var err error
-		if kept[name], err = KeepConfig("device "+strconv.Quote(name), wanted[name], stored[name]); err != nil {
-			return nil, err
-		}
-	}
-	return kept, nil
 }
 
 // ParseDevices converts the devices option. A null device is nil, and empty properties are dropped, as the server does.

@@ -27,18 +27,6 @@ func IsSensitive(key string) bool {
 	return startsWith("user.") && slices.ContainsFunc(strings.FieldsFunc(key, unicode.IsPunct), module.IsSecretName)
 }
 
-// Shown returns a copy of a configuration that is fit for a result. It is never nil.
-func Shown(config map[string]string) map[string]string {
-	shown := make(map[string]string, len(config))
-	for key, value := range config {
-		if IsSensitive(key) {
-			value = module.Hidden
-		}
-		shown[key] = value
-	}
-	return shown
-}
-
 // ShownConfig returns a copy of a configuration for the task's result, with secrets only if it asks for them. It is never nil.
 func ShownConfig(run *module.Run, config map[string]string) map[string]string {
 	shown := make(map[string]string, len(config))

@@ -49,7 +49,8 @@ options:
     type: dict
   devices:
     description:
-      - All devices, by name, unless O(merge_profile) is set. Left out, they stay as they are.
+      - All devices, by name, unless O(merge_profile) is set. Left out, they stay as they are. A C(tpm) device that
+        instances use loses their keys when it goes, so it is only removed by giving it as null.
     type: dict
   merge_profile:
     description:

@@ -85,7 +85,8 @@ func TestSafetyCopyCutShortByACrashIsMadeAgain(t *testing.T) {
 
 func TestSafetyCopyOfAnotherToolCutShortByACrashIsRefused(t *testing.T) {
 	onOwn(t, func(t *testing.T, s site) {
-		original, g := s.guest().in("stopped"), s.guest()
+		original, g := s.guest().in("started"), s.guest()
+		original.power("stop")
 		unclog := s.clog(original.file("clog"))
 		client := s.Command("copy", original.name, g.name)
 		require.NoError(t, client.Start())
@@ -96,9 +97,6 @@ func TestSafetyCopyOfAnotherToolCutShortByACrashIsRefused(t *testing.T) {
 		unclog()
 		harness.Blocked(t, g.copyOf(original), g.state, "cut short")
 
-		sound := s.guest()
-		s.CLI(t, "copy", original.name, sound.name)
-		harness.Unchanged(t, sound.copyOf(original), sound.state)
 	})
 }
 

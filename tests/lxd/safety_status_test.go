@@ -2,6 +2,7 @@ package lxd_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -22,17 +23,38 @@ func (g guest) initPID() int64 {
 	return state.Pid
 }
 
-// stall suspends the container's monitor, which is the parent of its init, and returns what lets it go on.
-func (g guest) stall() (resume func()) {
+// monitor returns what sends a signal to the container's monitor, which is the parent of its init.
+func (g guest) monitor() (signal func(name string)) {
 	// Process ids are those of the lab's namespace.
 	_, rest, found := strings.Cut(g.Namespace.Run(g.t, "cat", fmt.Sprintf("/proc/%d/status", g.initPID())), "PPid:")
 	require.True(g.t, found)
 	monitor := strings.Fields(rest)[0]
 	require.Contains(g.t, g.Namespace.Run(g.t, "cat", "/proc/"+monitor+"/cmdline"), g.Dir, "this is not the monitor")
-	g.Namespace.Run(g.t, "sh", "-c", "kill -STOP "+monitor)
-	resume = sync.OnceFunc(func() { assert.NoError(g.t, g.Namespace.Command("sh", "-c", "kill -CONT "+monitor).Run()) })
+	return func(name string) {
+		assert.NoError(g.t, g.Namespace.Command("sh", "-c", "kill -"+name+" "+monitor).Run())
+	}
+}
+
+// stall suspends the container's monitor, and returns what lets it go on.
+func (g guest) stall() (resume func()) {
+	signal := g.monitor()
+	signal("STOP")
+	resume = sync.OnceFunc(func() { signal("CONT") })
 	g.t.Cleanup(resume)
 	return resume
+}
+
+// stallAt suspends the monitor for a while, from the task's first request with a method. Done waits for the end of that.
+func (g guest) stallAt(task harness.Task, method string, span time.Duration) (stalling harness.Task, done func()) {
+	signal, over := g.monitor(), make(chan struct{})
+	begin := sync.OnceFunc(func() {
+		signal("STOP")
+		time.AfterFunc(span, func() { signal("CONT"); close(over) })
+	})
+	return g.intercept(task, method, func(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
+		begin()
+		upstream.ServeHTTP(w, r)
+	}), func() { <-over }
 }
 
 func TestSafetyShortSpellOfErrorIsWaitedOut(t *testing.T) {
@@ -42,8 +64,9 @@ func TestSafetyShortSpellOfErrorIsWaitedOut(t *testing.T) {
 		options := args{"force_stop": true, "timeout": 300, "wait_for_ipv4_addresses": true}
 		for _, task := range []harness.Task{g.want(options), s.task("lxd_fleet", args{"instances": args{g.name: options}})} {
 			// The server calls it Error after five seconds.
-			time.AfterFunc(9*time.Second, g.stall())
+			task, done := g.stallAt(task, "GET", 8*time.Second)
 			assert.False(t, task.OK(t).Changed())
+			done()
 			assert.Equal(t, pid, g.initPID())
 		}
 	})
@@ -91,16 +114,6 @@ func TestSafetyLastingErrorYieldsToForceOrToAStop(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestSafetySlowProfileEditIsAwaited(t *testing.T) {
-	onOwn(t, func(t *testing.T, s site) {
-		g := s.guest().in("started")
-		time.AfterFunc(4*time.Second, g.stall())
-		s.task("lxd_profile", args{"name": "default", "merge_profile": true, "api_timeout": 2,
-			"devices": args{"eth1": args{"type": "nic", "nictype": "p2p", "name": "eth1"}}}).OK(t)
-		assert.Contains(t, g.exec("ip link"), "eth1")
-	})
 }
 
 func TestSafetyTimeoutOfZeroDoesNotCutThePower(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/canonical/lxd/shared/api"
@@ -19,9 +20,9 @@ import (
 	"github.com/brisk-virt/brisk.virt/tests/lab"
 )
 
-// spoil runs a task whose requests with one method meet a fault, which is Drop or LoseReply.
-func (s site) spoil(task harness.Task, method string, fault faults.Fault) {
-	socket := filepath.Join(lab.SharedDir(s.t, "spoil"), "socket")
+// intercept sends a task through a proxy, which hands the requests with one method to a function.
+func (s site) intercept(task harness.Task, method string, handle func(w http.ResponseWriter, r *http.Request, upstream http.Handler)) harness.Task {
+	socket := filepath.Join(lab.SharedDir(s.t, "proxy"), "socket")
 	listener, err := net.Listen("unix", socket)
 	require.NoError(s.t, err)
 	upstream := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "upstream"})
@@ -29,20 +30,27 @@ func (s site) spoil(task harness.Task, method string, fault faults.Fault) {
 		return net.Dial("unix", s.Socket)
 	}}
 	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method != method {
+		if r.Method == method {
+			handle(w, r, upstream)
+		} else {
 			upstream.ServeHTTP(w, r)
-			return
 		}
-		if fault == faults.LoseReply {
-			upstream.ServeHTTP(httptest.NewRecorder(), r)
-		}
-		panic(http.ErrAbortHandler)
 	}))
 	require.NoError(s.t, front.Listener.Close())
 	front.Listener = listener
 	front.Start()
-	defer front.Close()
-	task.With(args{"url": "unix:" + socket}).Fails(s.t, socket)
+	s.t.Cleanup(front.Close)
+	return task.With(args{"url": "unix:" + socket})
+}
+
+// spoil runs a task whose requests with one method meet a fault, which is Drop or LoseReply.
+func (s site) spoil(task harness.Task, method string, fault faults.Fault) {
+	s.intercept(task, method, func(_ http.ResponseWriter, r *http.Request, upstream http.Handler) {
+		if fault == faults.LoseReply {
+			upstream.ServeHTTP(httptest.NewRecorder(), r)
+		}
+		panic(http.ErrAbortHandler)
+	}).Fails(s.t, "the connection closed")
 }
 
 // marked leaves a whole instance with the mark of a task that never heard of the creation's end.
@@ -175,5 +183,19 @@ func TestSafetyEphemeralInstanceSurvivesARestartThatTimesOut(t *testing.T) {
 		planted.Intact(t, harness.Converges(t, g.want(nil), g.state))
 		assert.True(t, g.get().Ephemeral)
 		assert.NotContains(t, g.get().Config, markKey)
+	})
+}
+
+func TestSafetySoundCopiesOfTheClientAreNotRefused(t *testing.T) {
+	onBoth(t, func(t *testing.T, s site) {
+		original := s.guest().in("stopped")
+		original.power("start")
+		original.power("stop")
+		original.snapshot("old")
+		for _, from := range [][]string{{original.name}, {original.name + "/old"}, {"--refresh", original.name}} {
+			g := s.guest()
+			s.CLI(t, slices.Concat([]string{"copy"}, from, []string{g.name})...)
+			harness.Unchanged(t, g.copyOf(original), g.state)
+		}
 	})
 }

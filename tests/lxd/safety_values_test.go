@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/canonical/lxd/shared/api"
 	"github.com/stretchr/testify/assert"
 
 	"github.com/brisk-virt/brisk.virt/tests/faults"
@@ -34,7 +35,11 @@ func TestSafetyPlaceholderKeepsTheStoredSecret(t *testing.T) {
 		for _, task := range g.ways(args{"config": args{"user.API_TOKEN": "(hidden)"}}) {
 			harness.Refuses(t, task, g.state, "user.API_TOKEN", "placeholder")
 		}
-		for _, task := range g.ways(args{"description": "see ********"}) {
+		g.edit(func(settings *api.InstancePut) { settings.Description = "see https://me:hush-hush@wiki" })
+		for _, task := range g.ways(args{"description": "see https://me:********@wiki"}) {
+			harness.Unchanged(t, task, g.state)
+		}
+		for _, task := range g.ways(args{"description": "ask ********"}) {
 			harness.Refuses(t, task, g.state, "description", "placeholder")
 		}
 
@@ -107,4 +112,16 @@ func TestSafetySourceCredentialsAreNeitherShownNorStored(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestSafetyWhatTheFirstReleaseStoredInAnInstanceIsFound(t *testing.T) {
+	onBoth(t, func(t *testing.T, s site) {
+		g, secret := s.guest().empty(), faults.KnownBytes()
+		g.set("image.brisk.sources", "https://robot:"+secret+"@registry.test#app")
+		g.set("environment.KEY", "(hidden)")
+		result := harness.Converges(t, g.want(args{"state": "present"}), g.state)
+		assert.Equal(t, "https://registry.test#app", g.get().Config["image.brisk.sources"])
+		assert.NotContains(t, result.String(), secret)
+		assert.Contains(t, result.Warnings(), `"environment.KEY" holds only the text (hidden)`)
+	})
 }

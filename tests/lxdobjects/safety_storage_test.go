@@ -77,6 +77,20 @@ func TestSafetyBlockVolumeIsMeasuredBeforeAResize(t *testing.T) {
 	})
 }
 
+// The lab has no driver that puts each volume on a block device.
+func TestSafetyBlockDeviceWithoutASizeNeverShrinks(t *testing.T) {
+	t.Parallel()
+	for _, fields := range []string{`"content_type": "block"`, `"content_type": "filesystem", "config": {"block.filesystem": "ext4"}`} {
+		volume := harness.Task{Module: "incus_storage_volume", Args: args{"name": "data", "pool": "fast", "url": fakeServer(t, map[string]string{
+			"GET /1.0":                    `{"type": "sync", "metadata": {"api_version": "1.0"}}`,
+			"GET /1.0/storage-pools/fast": `{"type": "sync", "metadata": {"name": "fast", "driver": "lvm", "config": {"source": "vg0"}}}`,
+			"GET /1.0/storage-pools/fast/volumes/custom/data": `{"type": "sync", "metadata": {"name": "data", ` + fields + `}}`,
+		})}}.InCheckMode()
+		volume.With(config("size", "5GiB")).Fails(t, "its size is 10GiB", "could lose data")
+		require.True(t, volume.With(config("size", "10GiB")).OK(t).Changed())
+	}
+}
+
 // The lab has no driver with loop files, so a fake describes the pool. It takes no write.
 func TestSafetyLoopFileIsMeasuredBeforeAResize(t *testing.T) {
 	t.Parallel()

@@ -82,6 +82,7 @@ func TestSafetyValuesThatYAMLRetypedAreRefused(t *testing.T) {
 			return args{"devices": args{"tty": args{"type": "unix-char", "path": "/dev/ttyS9", key: value}}}
 		}
 		p.foresees(device("mode", 0o660), `"mode" is octal`, `"0660"`)
+		p.foresees(device("mode", 400), `"0620", or "400" if you wrote no leading zero`)
 		p.foresees(device("vendorid", 0x1050), "is hexadecimal")
 		p.foresees(config("environment.UMASK", 0o22), `"022"`)
 		p.foresees(config("user.ver", 1.10), `"user.ver"`, "quote it")

@@ -1,6 +1,10 @@
 package lxdobjects_test
 
 import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -69,5 +73,22 @@ func TestSnapshotWithoutItsParents(t *testing.T) {
 		snapshot.refuses(args{"stateful": true}, "stateful")
 		snapshot.foresees(args{"name": "..", "state": "absent"}, "name is not valid")
 		require.Contains(t, snapshot.unchanged(args{"instance": "nowhere", "state": "absent"}).Warnings(), `instance "nowhere" does not exist`)
+	})
+}
+
+func TestSafetyRestoreReadsTheNoteOfTheFirstRelease(t *testing.T) {
+	onBoth(t, func(t *testing.T, s site) {
+		name, home := s.instance("default", nil), t.TempDir()
+		snapshot, instance := s.snapshot(name), thing{site: s, path: "instances/" + name}
+		snapshot.byHand(nil)
+		identity := sha256.Sum256(fmt.Appendf(nil, "default %s %d\n", name, instance.time("created_at").UnixNano()))
+		note := fmt.Sprintf("%s/.cache/brisk-virt-restores/%x", home, identity[:16])
+		require.NoError(t, os.MkdirAll(filepath.Dir(note), 0o700))
+		require.NoError(t, os.WriteFile(note, []byte("the shop"), 0o600))
+		restore := snapshot.want(args{"state": "restored"})
+		restore.Env = []string{"XDG_CACHE_HOME=" + home + "/.cache"}
+		restore.OK(t)
+		require.Equal(t, "the shop", instance.at("description"))
+		require.NoFileExists(t, note)
 	})
 }

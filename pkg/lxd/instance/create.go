@@ -57,7 +57,7 @@ func (in *Instance) create(ctx context.Context, from origin) (err error) {
 		Type   string         `json:"type"`
 		Source map[string]any `json:"source"`
 	}{in.initialSettings(from), in.Name, in.initialType(from), from.source}
-	body.Config[markKey] = in.creationMark(from).encode(in.Project, in.Name)
+	body.Config[lxd.MarkKey] = in.creationMark(from).encode(in.Project, in.Name)
 	delete(body.Config, completionKey)
 	if from.peer != nil {
 		if body.Source, err = from.openMigration(ctx); err != nil {

@@ -3,9 +3,6 @@ package instance
 import (
 	"context"
 	"net/http"
-	"net/url"
-	"path"
-	"slices"
 
 	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"
@@ -22,25 +19,10 @@ func isProtected(config map[string]string) bool { return shared.IsTrue(config[pr
 type contents struct{ snapshots, backups []string }
 
 func (in *Instance) readContents(ctx context.Context) (held contents, err error) {
-	if held.snapshots, err = in.namesUnder(ctx, "snapshots"); err == nil {
-		held.backups, err = in.namesUnder(ctx, "backups")
+	if held.snapshots, err = in.client.Names(ctx, in.path("snapshots")); err == nil {
+		held.backups, err = in.client.Names(ctx, in.path("backups"))
 	}
 	return held, err
-}
-
-func (in *Instance) namesUnder(ctx context.Context, collection string) (names []string, err error) {
-	var addresses []string
-	if err := in.client.Get(ctx, in.path(collection), &addresses); err != nil && !lxd.IsNotFound(err) {
-		return nil, err
-	}
-	for _, address := range addresses {
-		if parsed, err := url.Parse(address); err == nil {
-			address = parsed.Path
-		}
-		names = append(names, path.Base(address))
-	}
-	slices.Sort(names)
-	return names, nil
 }
 
 // lossChanges lists all that goes with an instance.

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -26,9 +25,10 @@ type Instance struct {
 
 	client *lxd.Client
 	run    *module.Run
-	// givenConfig and givenDevices may hold placeholders. Each observation resolves them into config and devices.
+	// What the task gives may hold placeholders. Each observation resolves them into config, devices and description.
 	givenConfig, config   map[string]string
 	givenDevices, devices lxd.Devices
+	description           string
 	// brokenSince is when the status Error was first seen. It is zero under any other status.
 	brokenSince time.Time
 }
@@ -60,16 +60,13 @@ func (in *Instance) parse() (err error) {
 		return err
 	}
 	// Another instance's mark may come along with a configuration that was read from the server.
-	if in.config[markKey] != "" {
-		delete(in.config, markKey)
+	if in.config[lxd.MarkKey] != "" {
+		delete(in.config, lxd.MarkKey)
 	}
 	in.givenConfig, in.givenDevices = in.config, in.devices
 	for name, device := range in.devices {
 		if device != nil && device["type"] == "" {
 			return fmt.Errorf("device %q has no type; give the whole device, even to override one property of a profile's", name)
-		}
-		if size, err := strconv.Atoi(device["size"]); err == nil && size > 0 && size < 1<<20 {
-			return fmt.Errorf("device %q: a size of %d means that many bytes; add a unit, as in %dGiB", name, size, size)
 		}
 	}
 	if in.Architecture != "" {

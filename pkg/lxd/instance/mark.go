@@ -12,12 +12,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-const (
-	// markKey holds a Mark. The server keeps no record of a job that a crash cut short.
-	markKey = "user.brisk.unfinished"
-	// completionKey is set by the server as the last act of a creation, and removed by the first start.
-	completionKey = "volatile.apply_template"
-)
+// completionKey is set by the server as the last act of a creation, and removed by the first start.
+const completionKey = "volatile.apply_template"
 
 // The jobs that leave a mark.
 const (
@@ -40,7 +36,7 @@ type Mark struct {
 
 // MarkOf reads an instance's mark.
 func MarkOf(instance *api.Instance) Mark {
-	fields, _ := url.ParseQuery(instance.Config[markKey]) // what cannot be read is no mark
+	fields, _ := url.ParseQuery(instance.Config[lxd.MarkKey]) // what cannot be read is no mark
 	return Mark{
 		Job: fields.Get("job"), Source: fields.Get("source"), Running: fields.Has("running"),
 		inherited: fields.Get("name") != instance.Name || fields.Get("project") != instance.Project,
@@ -74,7 +70,7 @@ func patch(ctx context.Context, client *lxd.Client, name string, mark Mark, ephe
 		return module.Refused(err)
 	}
 	// LXD 5.0 erases a description that is not sent along.
-	body := map[string]any{"description": now.Description, "config": map[string]string{markKey: mark.encode(client.Project, name)}}
+	body := map[string]any{"description": now.Description, "config": map[string]string{lxd.MarkKey: mark.encode(client.Project, name)}}
 	if ephemeral != nil {
 		body["ephemeral"] = *ephemeral
 	}
@@ -85,7 +81,7 @@ func patch(ctx context.Context, client *lxd.Client, name string, mark Mark, ephe
 // Lasting copies a configuration without the server's bookkeeping and ours.
 func Lasting(config map[string]string) map[string]string {
 	kept := lxd.WithoutVolatile(config)
-	delete(kept, markKey)
+	delete(kept, lxd.MarkKey)
 	return kept
 }
 
@@ -108,5 +104,5 @@ func Incomplete(instance *api.Instance) error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("%s, or to keep it as it is, run `config unset %s %s` on the server", problem, instance.Name, markKey)
+	return fmt.Errorf("%s, or to keep it as it is, run `config unset %s %s` on the server", problem, instance.Name, lxd.MarkKey)
 }

@@ -144,27 +144,20 @@ func (in *Instance) checkDependencies(ctx context.Context, catalog *lxd.Catalog,
 	if err != nil {
 		return err
 	}
-	have.missing = append(have.missing, missing...)
-
-	expanded := lxd.Devices{}
-	for _, name := range after.Profiles {
-		profile, err := lxd.Lookup[api.Profile](ctx, catalog, in.client, lxd.Path("profiles", name))
-		if err != nil {
-			return err
-		} else if profile == nil {
-			have.missing = append(have.missing, lxd.Missing("profile", name))
-		} else {
-			maps.Copy(expanded, profile.Devices)
-		}
+	expanded, missingProfiles, err := Expand(ctx, catalog, in.client, after, nil)
+	if err != nil {
+		return err
 	}
-	maps.Copy(expanded, after.Devices)
+	have.missing = slices.Concat(have.missing, missing, missingProfiles)
 	switch {
 	case len(have.missing) > 0 || have.origin.unseen:
 	// LXD 5.0 lets a running container lose its root disk, and then cannot stop it.
 	case rootDisk(expanded) == nil:
 		have.missing = append(have.missing, errors.New("it would have no root disk; keep a profile that has one, or add the device {type: disk, path: /, pool: POOL}"))
 	case stays:
-		return in.checkStorage(ctx, catalog, have, expanded)
+		harm, err := CheckStorage(ctx, catalog, in.client, have.instance, expanded, in.devices)
+		have.blocked, have.refusal = append(have.blocked, harm.Blocked...), harm.Refusal
+		return err
 	}
 	return nil
 }

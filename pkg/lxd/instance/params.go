@@ -68,7 +68,7 @@ func (p *Params) identitySpec() argspec.Spec {
 func (p *Params) settingsSpec() argspec.Spec {
 	return argspec.Spec{Options: []argspec.Option{
 		{Name: "architecture", Into: &p.Architecture, Doc: "The architecture, under any of its names, such as V(x86_64) or V(amd64)."},
-		{Name: "description", Into: &p.Description, Doc: "Free text about the instance."},
+		{Name: "description", Into: &p.Description, TakesMasks: true, Doc: "Free text about the instance."},
 		{Name: "ephemeral", Into: &p.Ephemeral, Doc: "Whether the server deletes the instance when it stops."},
 		{Name: "config", Into: &p.Config, TakesMasks: true, Doc: "Configuration keys to set. Keys that are not listed stay, and an empty or null value removes one. " +
 			"Whole numbers and booleans need no quotes. A placeholder from a result, which stands for a hidden secret, keeps the stored value."},

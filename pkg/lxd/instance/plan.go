@@ -38,6 +38,9 @@ func (in *Instance) Plan(have Snapshot) (module.Plan, error) {
 		return plan, err
 	}
 
+	if in.State != Absent {
+		plan.Warnings = append(plan.Warnings, lxd.LostValues(future.Config)...)
+	}
 	for i, move := range route {
 		step := in.step(move, have, future)
 		// The diff ends in the state as the task names it.

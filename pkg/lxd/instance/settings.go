@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -14,18 +15,26 @@ import (
 )
 
 // keepSecrets puts the stored values in the place of the placeholders that the task gives.
-func (in *Instance) keepSecrets(stored *api.Instance) (err error) {
-	if in.config, err = lxd.KeepConfig("config", in.givenConfig, stored.Config); err == nil {
-		in.devices, err = lxd.KeepDevices(in.givenDevices, stored.Devices)
+func (in *Instance) keepSecrets(stored *api.Instance) error {
+	var configErr, devicesErr, descriptionErr error
+	in.config, configErr = lxd.KeepConfig("config", in.givenConfig, stored.Config)
+	in.devices, devicesErr = lxd.KeepDevices(in.givenDevices, stored.Devices)
+	if in.Description != nil {
+		in.description, descriptionErr = lxd.KeepDescription(*in.Description, stored.Description)
 	}
-	return err
+	return errors.Join(configErr, devicesErr, descriptionErr)
 }
 
 // wanted gives the settings that an existing instance should have. They are without a mark that has served its purpose.
 func (in *Instance) wanted(have *api.Instance) api.InstancePut {
 	want := in.settingsOver(have.Writable())
 	if mark := MarkOf(have); mark.Job == creating && isComplete(have) || mark.Job == restarting && in.Ephemeral != nil {
-		delete(want.Config, markKey)
+		delete(want.Config, lxd.MarkKey)
+	}
+	// An instance inherits its image's properties, and with them any credentials that version 1.0.0 recorded.
+	const inherited = "image." + lxd.SourcesProperty
+	if record := want.Config[inherited]; record != "" {
+		want.Config[inherited] = strings.Join(lxd.RecordedSources(record), " ")
 	}
 	return want
 }
@@ -33,7 +42,7 @@ func (in *Instance) wanted(have *api.Instance) api.InstancePut {
 // replacesAny tells whether an update removes a key, a device or a profile, or puts another device in the place of one.
 func replacesAny(before, after api.InstancePut) bool {
 	for key := range before.Config {
-		if after.Config[key] == "" && key != markKey {
+		if after.Config[key] == "" && key != lxd.MarkKey {
 			return true
 		}
 	}
@@ -61,7 +70,7 @@ func (in *Instance) settingsOver(have api.InstancePut) api.InstancePut {
 		want.Architecture = in.Architecture
 	}
 	if in.Description != nil {
-		want.Description = *in.Description
+		want.Description = in.description
 	}
 	if in.Ephemeral != nil {
 		want.Ephemeral = *in.Ephemeral
@@ -113,7 +122,7 @@ func (in *Instance) update(ctx context.Context, justCreated bool) error {
 		}
 		want := in.wanted(&now)
 		if justCreated {
-			delete(want.Config, markKey)
+			delete(want.Config, lxd.MarkKey)
 		}
 		if len(settingChanges(now.Writable(), want)) == 0 {
 			return nil

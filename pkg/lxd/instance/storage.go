@@ -13,9 +13,6 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 )
 
-// leastDefaultSize is the smaller of the sizes that servers have given to a block volume by default.
-const leastDefaultSize = "10GB"
-
 func rootDisk(devices lxd.Devices) map[string]string {
 	for _, device := range devices {
 		if device["type"] == "disk" && device["path"] == "/" && device["source"] == "" {
@@ -40,14 +37,20 @@ func RootVolume(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client, i
 	return pool, volume, err
 }
 
-// checkStorage refuses the devices, own or from profiles, that would cost an instance what it has stored.
-func (in *Instance) checkStorage(ctx context.Context, catalog *lxd.Catalog, have *Snapshot, after lxd.Devices) error {
-	before := have.instance.ExpandedDevices
+// StorageHarm is what new devices would cost an instance. An earlier task may clear away what is Blocked.
+type StorageHarm struct {
+	Blocked []error
+	Refusal error
+}
+
+// CheckStorage judges an instance's future devices, own and from profiles. Given are those that the task names.
+func CheckStorage(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client, found *api.Instance, after, given lxd.Devices) (harm StorageHarm, err error) {
+	before := found.ExpandedDevices
 	for _, name := range slices.Sorted(maps.Keys(before)) {
-		own, named := in.devices[name]
+		own, named := given[name]
 		asked := named && (own == nil || own["type"] == "none")
 		if before[name]["type"] == "tpm" && !maps.Equal(before[name], after[name]) && !asked {
-			have.blocked = append(have.blocked, fmt.Errorf("the server would erase the keys in the TPM %q, as it does when that device is removed or altered; "+
+			harm.Blocked = append(harm.Blocked, fmt.Errorf("the server would erase the keys in the TPM %q, as it does when that device is removed or altered; "+
 				"keep the device as it is, or to lose the keys, give it as null in devices", name))
 		}
 	}
@@ -55,28 +58,48 @@ func (in *Instance) checkStorage(ctx context.Context, catalog *lxd.Catalog, have
 	switch {
 	case oldRoot == nil:
 	case oldRoot["pool"] != newRoot["pool"] && newRoot["pool"] != "":
-		have.refusal = fmt.Errorf("its root disk is in the pool %q and would be in %q, which a task cannot do; keep the pool, or use `move %s --storage %s` on the server",
-			oldRoot["pool"], newRoot["pool"], in.Name, newRoot["pool"])
+		harm.Refusal = fmt.Errorf("its root disk is in the pool %q and would be in %q, which a task cannot do; keep the pool, or use `move %s --storage %s` on the server",
+			oldRoot["pool"], newRoot["pool"], found.Name, newRoot["pool"])
 	case oldRoot["size"] != newRoot["size"] && newRoot["size"] != "":
-		return in.checkRootSize(ctx, catalog, have, oldRoot["size"], newRoot["size"])
+		harm.Refusal, err = checkRootSize(ctx, catalog, client, found, newRoot["size"])
 	}
-	return nil
+	return harm, err
+}
+
+// Expand lays an instance's own devices over those of its profiles. Edited stands in for the profile of its name, if it is set.
+func Expand(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client, settings api.InstancePut, edited *api.Profile) (expanded lxd.Devices, missing []error, err error) {
+	expanded = lxd.Devices{}
+	for _, name := range settings.Profiles {
+		profile := edited
+		if edited == nil || edited.Name != name {
+			if profile, err = lxd.Lookup[api.Profile](ctx, catalog, client, lxd.Path("profiles", name)); err != nil {
+				return nil, nil, err
+			}
+		}
+		if profile == nil {
+			missing = append(missing, lxd.Missing("profile", name))
+		} else {
+			maps.Copy(expanded, profile.Devices)
+		}
+	}
+	maps.Copy(expanded, settings.Devices)
+	return expanded, missing, nil
 }
 
 // checkRootSize refuses to shrink a block device. A container on a plain file system only has a quota, which may be lowered.
-func (in *Instance) checkRootSize(ctx context.Context, catalog *lxd.Catalog, have *Snapshot, oldSize, newSize string) error {
-	pool, volume, err := RootVolume(ctx, catalog, in.client, have.instance)
+func checkRootSize(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client, found *api.Instance, newSize string) (refusal, err error) {
+	pool, volume, err := RootVolume(ctx, catalog, client, found)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	pool, volume = cmp.Or(pool, &api.StoragePool{}), cmp.Or(volume, &api.StorageVolume{})
-	if have.instance.Type != string(api.InstanceTypeVM) && volume.Config["block.filesystem"] == "" {
-		return nil
+	if found.Type != string(api.InstanceTypeVM) && volume.Config["block.filesystem"] == "" {
+		return nil, nil
 	}
-	oldSize = cmp.Or(oldSize, volume.Config["size"], volume.Config["volatile.rootfs.size"], pool.Config["volume.size"], leastDefaultSize)
+	oldSize := cmp.Or(rootDisk(found.ExpandedDevices)["size"], volume.Config["size"], volume.Config["volatile.rootfs.size"], pool.Config["volume.size"], lxd.DefaultBlockSize)
 	oldBytes, _ := units.ParseByteSizeString(oldSize) // the server has accepted it
 	if newBytes, err := units.ParseByteSizeString(newSize); err == nil && newBytes > 0 && newBytes < oldBytes {
-		have.refusal = fmt.Errorf("its root disk is a block device of %s, and a task never shrinks one to %s; give it at least its present size", oldSize, newSize)
+		refusal = fmt.Errorf("its root disk is a block device of %s, and a task never shrinks one to %s; give it at least its present size", oldSize, newSize)
 	}
-	return nil
+	return refusal, nil
 }

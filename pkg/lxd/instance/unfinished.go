@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/canonical/lxd/shared/api"
@@ -18,7 +17,7 @@ import (
 
 // isUnfinished tells whether the task must not take the instance as it is. A task that unsets the mark vouches for it.
 func (in *Instance) isUnfinished(found *api.Instance) bool {
-	if _, vouches := in.givenConfig[markKey]; vouches {
+	if _, vouches := in.givenConfig[lxd.MarkKey]; vouches {
 		return false
 	}
 	return Incomplete(found) != nil || in.isUnmarkedHalfCopy(found)
@@ -27,6 +26,10 @@ func (in *Instance) isUnfinished(found *api.Instance) bool {
 // isUnmarkedHalfCopy knows a copy that another tool or version 1.0.0 began, and that the server never finished.
 func (in *Instance) isUnmarkedHalfCopy(found *api.Instance) bool {
 	if found.Config[completionKey] != "" || wasStarted(found) || MarkOf(found).Job != "" {
+		return false
+	}
+	// Only a start sets these keys. A copy with --refresh takes them over, and is never marked as complete.
+	if found.Config["volatile.idmap.current"] != "" || found.Config["volatile.vsock_id"] != "" {
 		return false
 	}
 	source, _ := parseSource(in.Source) // a source that is not valid is refused when it is needed
@@ -45,13 +48,8 @@ func sourceDigest(given any) string {
 		return ""
 	}
 	server, _ := source["server"].(string)
-	if address, err := url.Parse(server); err != nil {
-		server = ""
-	} else if address.Host != "" {
-		server = address.Host + address.Path
-	}
 	identity, _ := json.Marshal([]any{ // these values came from JSON
-		source["type"], server, source["project"], source["source"], source["alias"], source["fingerprint"], source["properties"],
+		source["type"], lxd.WithoutCredentials(server), source["project"], source["source"], source["alias"], source["fingerprint"], source["properties"],
 	})
 	return fmt.Sprintf("%.6x", sha256.Sum256(identity))
 }
@@ -102,7 +100,9 @@ func (in *Instance) wasSaved(ctx context.Context, found *api.Instance, held cont
 	}
 	var snapshots []api.InstanceSnapshot
 	err := in.client.Get(ctx, in.path("snapshots")+"?recursion=1", &snapshots)
-	return slices.ContainsFunc(snapshots, func(snapshot api.InstanceSnapshot) bool { return snapshot.Config[markKey] == found.Config[markKey] }), err
+	return slices.ContainsFunc(snapshots, func(snapshot api.InstanceSnapshot) bool {
+		return snapshot.Config[lxd.MarkKey] == found.Config[lxd.MarkKey]
+	}), err
 }
 
 // planDiscard clears the way for making a half-made instance again.

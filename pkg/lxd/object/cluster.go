@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"path"
 	"slices"
 	"strings"
 
@@ -27,11 +26,7 @@ func (r *resource) memberNames(ctx context.Context) (names []string, err error) 
 	if err != nil || !info.Environment.ServerClustered {
 		return nil, err
 	}
-	err = r.client.Get(ctx, lxd.Path("cluster", "members"), &names)
-	for i, address := range names {
-		names[i] = path.Base(address)
-	}
-	return names, err
+	return r.client.Names(ctx, lxd.Path("cluster", "members"))
 }
 
 // readMembers returns nil on a lone server, and for a finished object whose members the task leaves alone.
@@ -114,7 +109,7 @@ func (w *writer) abandon(ctx context.Context, have snapshot, failure error) erro
 	if isRace(failure) {
 		return module.Conflict(failure)
 	}
-	if !isServersWord(failure) || have.object == nil && !w.wrote {
+	if !lxd.IsServersWord(failure) || have.object == nil && !w.wrote {
 		return failure
 	}
 	if have.object == nil && w.nothingBuilt(ctx) {
@@ -130,7 +125,7 @@ func (w *writer) abandon(ctx context.Context, have snapshot, failure error) erro
 // isRace tells whether another writer has taken a step of the creation first.
 func isRace(err error) bool {
 	phrases := []string{"already defined", "already created", "already partially created", "not in pending state", "UNIQUE constraint"}
-	return isServersWord(err) && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
+	return lxd.IsServersWord(err) && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
 }
 
 func (r *resource) nothingBuilt(ctx context.Context) bool {

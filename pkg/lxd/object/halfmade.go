@@ -14,15 +14,11 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
-// creatorKey marks an object that has no status of its own until its creation is known to have ended.
-// It holds the name and process id of the daemon that was asked. A daemon that is still
-// running has finished the object or taken it back, but one that died may have left only a record.
-const creatorKey = "user.brisk.unfinished"
-
 // creationGrace is how long a lone server gets to finish an object that somebody else is creating.
 const creationGrace = 5 * time.Second
 
-// daemon identifies the process that serves a cluster member, or the task's target.
+// daemon identifies the process that serves a cluster member, or the task's target. That is the mark of an object that is
+// being created: a daemon that still runs has finished it or taken it back, but one that died may have left only a record.
 func (r *resource) daemon(ctx context.Context, member string) (string, error) {
 	if member = cmp.Or(member, r.Target); member == loneServer {
 		member = ""
@@ -33,6 +29,14 @@ func (r *resource) daemon(ctx context.Context, member string) (string, error) {
 		server.Environment.ServerName = loneServer
 	}
 	return fmt.Sprint(server.Environment.ServerName, " ", server.Environment.ServerPid), err
+}
+
+// markOf is empty too if the task vouches for the object by unsetting its mark.
+func (r *resource) markOf(have settings) string {
+	if wanted, given := r.config[lxd.MarkKey]; given && wanted == "" {
+		return ""
+	}
+	return have.Config[lxd.MarkKey]
 }
 
 // readSettled waits a moment for an object that a lone server lists as pending.
@@ -57,8 +61,8 @@ func (r *resource) halfMade(ctx context.Context, object *record) (refusal, err e
 		return fmt.Errorf("it is half made (%s), as after a crash of the daemon; unless somebody is still creating it, "+
 			"delete it with state absent, clear away what it left on the host, and run this task again", object.Status), nil
 	}
-	creator := object.Config[creatorKey]
-	if wanted, given := r.config[creatorKey]; creator == "" || given && wanted == "" || !r.kind.MarksCreation {
+	creator := r.markOf(object.settings)
+	if creator == "" || !r.kind.MarksCreation {
 		return nil, nil
 	}
 	member, _, _ := strings.Cut(creator, " ")
@@ -66,5 +70,5 @@ func (r *resource) halfMade(ctx context.Context, object *record) (refusal, err e
 		return nil, err
 	}
 	return fmt.Errorf("it may be half made, as the daemon ended before its creation was confirmed; "+
-		"delete it with state absent and run this task again, or unset its key %s if it is sound", creatorKey), nil
+		"delete it with state absent and run this task again, or unset its key %s if it is sound", lxd.MarkKey), nil
 }

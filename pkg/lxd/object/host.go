@@ -4,14 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 )
@@ -69,14 +66,9 @@ func (s Subject) UsersByPath(ctx context.Context, folder Folder) (users []string
 	if err != nil {
 		return nil, err
 	}
-	var instances []api.Instance
-	listing := lxd.Path("instances") + "?recursion=1"
-	err = s.Client.Get(ctx, listing+"&all-projects=true", &instances)
-	if api.StatusErrorCheck(err, http.StatusForbidden) {
-		err = s.Client.Get(ctx, listing, &instances)
-	}
+	instances, err := s.allInstances(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("list the instances: %w", err)
+		return nil, err
 	}
 	for _, instance := range instances {
 		if folder.Member != "" && folder.Member != loneServer && folder.Member != instance.Location {

@@ -9,15 +9,6 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// KeepDescription resolves a description in which a result has masked a secret.
-// No result hides a whole description, so there the word (hidden) is the user's own.
-func KeepDescription(wanted, stored string) (string, error) {
-	if !module.IsMasked(wanted) {
-		return wanted, nil
-	}
-	return lxd.KeepText("description", wanted, stored)
-}
-
 // withStored copies wanted values, with the stored one for each placeholder. It leaves refusals to checkPlaceholders.
 func withStored(wanted, stored map[string]string) map[string]string {
 	resolved := maps.Clone(wanted)
@@ -35,7 +26,7 @@ func (r *resource) checkPlaceholders(have settings, clustered bool) error {
 	_, devicesErr := lxd.KeepDevices(r.devices, have.Devices)
 	var descriptionErr error
 	if r.Description != nil {
-		_, descriptionErr = KeepDescription(*r.Description, have.Description)
+		_, descriptionErr = lxd.KeepDescription(*r.Description, have.Description)
 	}
 	return errors.Join(configErr, devicesErr, descriptionErr)
 }

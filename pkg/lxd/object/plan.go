@@ -82,7 +82,7 @@ func (r *resource) holdIfUsed(plan *module.Plan, object *record, aim string) {
 
 func (r *resource) planPresence(plan *module.Plan, have snapshot) error {
 	before := have.settings()
-	after := r.settingsOver(before, have.clustered())
+	after := r.settingsOver(before, have.clustered()).marked(have.found.LastingMark)
 	if err := errors.Join(r.checkTraits(have.object), checkDevices(after.Devices), r.checkPlaceholders(before, have.clustered())); err != nil {
 		return err
 	}
@@ -98,9 +98,9 @@ func (r *resource) planPresence(plan *module.Plan, have snapshot) error {
 	changes := slices.Concat(before.changes(after), r.memberChanges(have), have.found.Lost)
 	// A task that gives whole sections replaces whatever they held.
 	replaces := r.Replace && (r.config != nil || r.devices != nil)
-	plan.Destructive = replaces && slices.ContainsFunc(changes, func(change module.Change) bool { return change.Before != nil })
-	removes := replaces && slices.ContainsFunc(changes, func(change module.Change) bool { return change.After == nil })
-	if err := have.scope.Owns(); removes && err != nil {
+	removes := slices.ContainsFunc(changes, func(change module.Change) bool { return costs(change) && change.After == nil })
+	plan.Destructive = removes || replaces && slices.ContainsFunc(changes, costs)
+	if err := have.scope.Owns(); replaces && removes && err != nil {
 		return fmt.Errorf("the task would remove settings from it, but %w", err)
 	}
 	if err := r.vet(have, before, after); err != nil {
@@ -120,6 +120,11 @@ func (r *resource) planPresence(plan *module.Plan, have snapshot) error {
 	return nil
 }
 
+// costs tells whether a change takes away a value of the user's.
+func costs(change module.Change) bool {
+	return change.Before != nil && !slices.Contains(change.Path, lxd.MarkKey)
+}
+
 func (r *resource) planUpdate(plan *module.Plan, have snapshot, after settings, changes []module.Change) error {
 	object := have.object
 	renames := object.Name != r.finalName()
@@ -130,7 +135,7 @@ func (r *resource) planUpdate(plan *module.Plan, have snapshot, after settings, 
 		plan.Add("rename", r.rename, module.Changed(r.Name, r.NewName, "name"))
 	}
 	if len(changes) > 0 {
-		plan.Add(cmp.Or(r.kind.UpdateAction, "update"), func(ctx context.Context) error { return r.update(ctx, sortedKeys(have.members)) }, changes...)
+		plan.Add(cmp.Or(r.kind.UpdateAction, "update"), func(ctx context.Context) error { return r.update(ctx, have) }, changes...)
 	}
 	if object.Status == api.StoragePoolStatusUnvailable {
 		plan.Warnings = append(plan.Warnings, "the server lists it as unavailable; look in the daemon's log for the cause")

@@ -23,20 +23,24 @@ func (before settings) changes(after settings) []module.Change {
 	)
 }
 
-// settingsOver lays the task over an object's settings. On a cluster it leaves out the members' own keys.
+// marked copies the settings with a mark, which may be empty.
+func (before settings) marked(mark string) settings {
+	before.Config = lxd.MergeConfig(before.Config, map[string]string{lxd.MarkKey: mark})
+	return before
+}
+
+// settingsOver lays the task over an object's settings, and takes off any mark. On a cluster it leaves out the members' own keys.
 func (r *resource) settingsOver(have settings, clustered bool) settings {
 	want := have
 	if r.Description != nil {
-		want.Description, _ = KeepDescription(*r.Description, have.Description) // See checkPlaceholders.
+		want.Description, _ = lxd.KeepDescription(*r.Description, have.Description) // See checkPlaceholders.
 	}
 	kept := have.Config
 	if r.Replace && r.config != nil {
 		kept = pick(kept, func(key string) bool { return r.kind.Lasts != nil && r.kind.Lasts(key) })
 	}
 	want.Config = lxd.MergeConfig(kept, r.respelt(have.Config, r.wantedConfig(clustered)))
-	if r.kind.MarksCreation {
-		delete(want.Config, creatorKey)
-	}
+	delete(want.Config, lxd.MarkKey)
 	if r.kind.HasDevices {
 		want.Devices = r.devicesOver(have.Devices)
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -28,6 +26,10 @@ type Subject struct {
 	Parts []Part
 	// Held means that the server knows of users, and so refuses a deletion.
 	Held bool
+	// Devices are the object's before and after the write, and those that the task names.
+	Devices struct{ Before, After, Given lxd.Devices }
+	// Mark is the one that an earlier task left, unless this task vouches for the object by unsetting it.
+	Mark string
 
 	path func(below ...string) string
 }
@@ -50,6 +52,8 @@ type Findings struct {
 	// Obstacles are what an earlier task may clear away, and Refusals what none can.
 	Obstacles, Refusals []error
 	Warnings            []string
+	// Mark is stored along with an update that the server can leave half done, and LastingMark once that has ended.
+	Mark, LastingMark string
 }
 
 // Field returns a text field of the object's description.
@@ -61,22 +65,13 @@ func (s Subject) Field(name string) string {
 // ListLost notes the entries of collections that the object holds, such as snapshots. It passes over those that the server does not have.
 func (s Subject) ListLost(ctx context.Context, found *Findings, collections ...string) error {
 	for _, collection := range collections {
-		var addresses []string
-		err := s.Client.Get(ctx, s.path(collection), &addresses)
+		names, err := s.Client.Names(ctx, s.path(collection))
 		switch {
 		case api.StatusErrorCheck(err, http.StatusForbidden):
 			found.Warnings = append(found.Warnings, fmt.Sprintf("its %s are deleted with it, and this client may not list them", collection))
-		case api.StatusErrorCheck(err, http.StatusNotFound, http.StatusNotImplemented):
+		case api.StatusErrorCheck(err, http.StatusNotImplemented):
 		case err != nil && !strings.Contains(err.Error(), "does not support"):
 			return fmt.Errorf("list its %s: %w", collection, err)
-		}
-		names := make([]string, len(addresses))
-		for i, address := range addresses {
-			if names[i] = address; strings.HasPrefix(address, "/") {
-				if parsed, err := url.Parse(address); err == nil {
-					names[i] = path.Base(parsed.Path)
-				}
-			}
 		}
 		found.Lose(strings.ReplaceAll(collection, "-", "_"), names)
 	}
@@ -106,6 +101,10 @@ func (r *resource) survey(ctx context.Context, have snapshot) (found Findings, e
 	if object := have.object; object != nil {
 		subject.Name, subject.Fields, subject.Held = object.Name, object.fields, len(r.users(object)) > 0
 	}
+	before := have.settings()
+	after := r.settingsOver(before, have.clustered())
+	subject.Mark = r.markOf(before)
+	subject.Devices.Before, subject.Devices.After, subject.Devices.Given = before.Devices, after.Devices, r.devices
 	subject.path = func(below ...string) string { return r.at("", append([]string{subject.Name}, below...)...) }
 	for _, name := range sortedKeys(have.members) {
 		member := have.members[name]
@@ -113,7 +112,7 @@ func (r *resource) survey(ctx context.Context, have snapshot) (found Findings, e
 	}
 	if have.members == nil {
 		built := have.object != nil && !have.object.unfinished()
-		subject.Parts = []Part{{"", built, have.settings().Config, r.settingsOver(have.settings(), have.clustered()).Config}}
+		subject.Parts = []Part{{"", built, before.Config, after.Config}}
 	}
 	err = look(ctx, subject, &found)
 	return found, err

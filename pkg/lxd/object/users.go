@@ -1,9 +1,15 @@
 package object
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+
+	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 )
@@ -61,4 +67,28 @@ func (s Subject) Users() (users []User) {
 		users = append(users, parseUser(fmt.Sprint(address)))
 	}
 	return users
+}
+
+// Instances reads the instances among the object's users.
+func (s Subject) Instances(ctx context.Context) ([]api.Instance, error) {
+	users := s.Users()
+	all, err := s.allInstances(ctx)
+	return slices.DeleteFunc(all, func(instance api.Instance) bool {
+		return !slices.ContainsFunc(users, func(user User) bool {
+			return user.Noun == "instance" && user.Name == instance.Name && cmp.Or(user.Project, api.ProjectDefaultName) == instance.Project
+		})
+	}), err
+}
+
+// allInstances lists those of every project, or of the client's own if it may see no more.
+func (s Subject) allInstances(ctx context.Context) (instances []api.Instance, err error) {
+	listing := lxd.Path("instances") + "?recursion=1"
+	err = s.Client.Get(ctx, listing+"&all-projects=true", &instances)
+	if api.StatusErrorCheck(err, http.StatusForbidden) {
+		err = s.Client.Get(ctx, listing, &instances)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("list the instances: %w", err)
+	}
+	return instances, nil
 }

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/canonical/lxd/shared/api"
-
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
@@ -25,7 +23,7 @@ func Write(ctx context.Context, client *lxd.Client, request lxd.Request) error {
 // which takes a look to tell: the servers have no one status for a name that is taken.
 func Create(ctx context.Context, client *lxd.Client, request lxd.Request, path string) error {
 	_, err := client.Write(ctx, request)
-	if isServersWord(err) {
+	if lxd.IsServersWord(err) {
 		if rival, _ := lxd.Find[struct{}](ctx, client, path); rival != nil { // the first error is the one to report
 			return module.Conflict(err)
 		}
@@ -33,16 +31,12 @@ func Create(ctx context.Context, client *lxd.Client, request lxd.Request, path s
 	return err
 }
 
-// isServersWord tells a refusal from a request whose outcome is unknown.
-func isServersWord(err error) bool {
-	_, failed := errors.AsType[lxd.OperationError](err)
-	return failed || api.StatusErrorCheck(err)
-}
-
 // writer makes the calls of one step, and knows whether any of them has had an effect.
 type writer struct {
 	*resource
 	wrote bool
+	// mark goes along with the settings.
+	mark string
 }
 
 func (w *writer) write(ctx context.Context, request lxd.Request) error {
@@ -76,7 +70,7 @@ func (r *resource) create(ctx context.Context, have snapshot) (err error) {
 	} else {
 		initial := r.settingsOver(settings{}, false)
 		if r.kind.MarksCreation {
-			if initial.Config[creatorKey], err = r.daemon(ctx, ""); err != nil {
+			if initial.Config[lxd.MarkKey], err = r.daemon(ctx, ""); err != nil {
 				return module.Refused(err)
 			}
 		}
@@ -103,9 +97,14 @@ func (r *resource) creation(member string, begun *record, initial settings) lxd.
 	return lxd.Request{Method: http.MethodPost, Path: r.at(member), Body: body}
 }
 
-func (r *resource) update(ctx context.Context, members []string) error {
-	w := &writer{resource: r}
-	return w.end(w.reconcileAll(ctx, members))
+func (r *resource) update(ctx context.Context, have snapshot) error {
+	w := &writer{resource: r, mark: have.found.Mark}
+	err := w.reconcileAll(ctx, sortedKeys(have.members))
+	if err == nil && w.mark != have.found.LastingMark {
+		w.mark = have.found.LastingMark
+		err = w.reconcileAll(ctx, nil)
+	}
+	return w.end(err)
 }
 
 func (w *writer) reconcileAll(ctx context.Context, members []string) error {
@@ -115,7 +114,7 @@ func (w *writer) reconcileAll(ctx context.Context, members []string) error {
 		}
 	}
 	return w.reconcile(ctx, w.at("", w.finalName()), func(now *record) (before, after settings, err error) {
-		return now.settings, w.settingsOver(now.settings, now.clustered()), w.checkPlaceholders(now.settings, now.clustered())
+		return now.settings, w.settingsOver(now.settings, now.clustered()).marked(w.mark), w.checkPlaceholders(now.settings, now.clustered())
 	})
 }
 

@@ -5,6 +5,10 @@ import (
 	"time"
 )
 
+// MarkKey is the configuration key that says that a job on an instance, a volume or a profile has begun and is not
+// known to have ended. The server keeps no record of a job that a crash cut short.
+const MarkKey = "user.brisk.unfinished"
+
 // A snapshot's only field that is set with its creation and can be changed later is its expiry.
 // These expiries, which no task can ask for, mark a job that is not known to have ended.
 var (

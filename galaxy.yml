@@ -1,7 +1,7 @@
 ---
 namespace: brisk
 name: virt
-version: 1.0.0
+version: 2.0.0
 readme: README.md
 authors:
   - brisk.virt maintainers

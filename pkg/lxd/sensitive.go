@@ -120,9 +120,17 @@ func conceal(value any, hide func(key string, value any) bool) any {
 			// A configuration that is still text, such as k=v pairs, may hold any key.
 			_, isText := item.(string)
 			unparsed := isText && slices.Contains([]string{"config", "devices", "member_config", "properties"}, key)
-			if (hide(key, item) || unparsed) && item != nil && item != "" {
+			switch {
+			case (hide(key, item) || unparsed) && item != nil && item != "":
 				shown[key] = module.Hidden
-			} else {
+			case key == "config":
+				// Keys that were nested by mistake, as in environment: {DSN: x}, lack the prefix that marks them.
+				shown[key] = conceal(item, func(key string, value any) bool {
+					_, isMap := value.(map[string]any)
+					_, isList := value.([]any)
+					return isMap || isList || hide(key, value)
+				})
+			default:
 				shown[key] = conceal(item, hide)
 			}
 		}

@@ -14,3 +14,142 @@ releases:
         - A task with ``async`` needs Python on the target, for Ansible's own job wrapper.
         - Windows targets are not supported.
     release_date: '2026-12-25'
+  2.0.0:
+    changes:
+      release_summary: >-
+        No task destroys, rewinds or shows anything that it did not ask for. Some tasks that 1.0.0 ran are now refused,
+        so read the upgrade steps, and run your playbooks with ``--check`` first. ``docs/safety.md`` has the rules.
+      breaking_changes:
+        - >-
+          A task that deletes or replaces something refuses a blank or null name, id, ``project``, ``remote``, ``url``
+          or ``uri``. Write ``default`` for the default project, or leave the option out with ``default(omit, true)``. A
+          ``uri`` with a blank host is always refused.
+        - >-
+          Text that YAML has retyped is refused, such as ``user.ver: 1.10``, ``description: no`` and a device's ``mode:
+          0660``. So is a list or a map where text belongs. Quote the value, and check what 1.0.0 stored for it.
+        - >-
+          ``(hidden)`` and ``********`` as input keep the stored value, and are refused where there is none. To copy
+          secrets to a new object, read them with ``reveal: true``.
+        - >-
+          Results and diffs hide more secrets, among them passwords in libvirt XML, all cloud-init keys, keys such as
+          ``user.DB_PASSWORD`` and Proxmox's ``args``. A task that reads one needs ``reveal: true``.
+        - >-
+          ``lxd_container`` and ``lxd_fleet`` no longer kill an instance that stays in the status Error, unless it is to
+          be stopped or absent. They also refuse a shutdown with ``timeout: 0``. Set ``force_stop: true`` to cut the
+          power.
+        - >-
+          A null option in an entry of ``lxd_fleet`` takes the value of ``defaults``. To override a default, give the
+          entry a value.
+        - >-
+          An entry of ``lxd_fleet`` that deletes what another entry copies is refused. Name that other entry in its
+          ``after``.
+        - >-
+          An edit of an instance or a profile is refused if it would shrink a block root disk, give a root disk another
+          pool, or erase a TPM's keys. Give at least the present size, move the instance with the client, or give the
+          ``tpm`` device as null.
+        - >-
+          ``lxd_container`` with ``state: absent`` and ``type: virtual-machine`` refuses a container. Correct ``type``,
+          or leave it out.
+        - >-
+          An ``lxd_*`` task fails if LXD is installed but down, and no longer turns to Incus; the same holds the other
+          way round. Start the daemon, or set ``url``.
+        - >-
+          ``lxd_storage_pool`` refuses to delete a pool whose folder holds other files, and to create one on other data.
+          Move the files away first, or set ``source.wipe`` for a device.
+        - >-
+          ``lxd_storage_pool`` and ``lxd_storage_volume`` refuse a ``size`` below the true size of the loop file or
+          block volume. Give at least the size that the message names.
+        - >-
+          A pool or volume that an instance mounts by its path, a bridge with another program's ports, and a profile
+          that an image names are not deleted. Detach the users first, or set ``force: true``.
+        - >-
+          ``lxd_image`` refuses a deletion whose ``aliases`` mean another image than its other options. Drop the option
+          that is wrong.
+        - >-
+          ``lxd_image`` refuses to make an image public if the server has recorded its source with credentials. Bring it
+          in from a file or by ``source.fingerprint``, or leave it private.
+        - >-
+          ``virt_volume`` refuses to delete or wipe what a guest or any overlay uses, to grow a backing image, and to
+          copy or overlay the disk of a running guest. Remove or stop the users in an earlier task, or set ``force:
+          true``.
+        - >-
+          ``virt_volume`` refuses a bare ``capacity`` under 1 MiB. Add a unit, as in ``20G``.
+        - >-
+          ``virt_volume`` refuses to make a raw volume under a name such as ``x.qcow2``, and to upload a compressed
+          file, an archive or an error page. Give ``format: qcow2``, unpack the file, or set ``format: raw``.
+        - >-
+          ``virt_volume`` refuses to rewrite a seed disk that holds files which the task cannot make. Choose another
+          name, or delete the volume first.
+        - >-
+          ``virt_pool`` refuses to stop, remove, move or delete a pool that guests or other pools need. Remove those
+          first, or set ``force: true``.
+        - >-
+          ``virt_pool`` formats a new pool's device unasked only if it can see that the device is blank. Otherwise set
+          ``mode: no_overwrite`` or ``mode: overwrite``.
+        - >-
+          ``virt_net`` refuses to stop or remove a network, or a portgroup, that guests use. Remove those first, or set
+          ``force: true``.
+        - >-
+          ``virt`` does not point a disk back at an older image, or open a qcow2 image as raw. Name the present image
+          and its format in the XML, or add the flag ``repoint_disks``.
+        - >-
+          ``virt`` keeps a console's password when the XML leaves it out. To remove it, remove the ``<graphics>`` device
+          in one task and add it in the next.
+        - >-
+          ``virt`` keeps an emulated TPM's state when it undefines a guest, and refuses where libvirt would delete it
+          anyway. Add the flag ``tpm`` to delete it.
+        - >-
+          ``virt`` refuses ``delete_volumes`` for a guest with UEFI variables, before it deletes anything. Add the flag
+          ``nvram`` or ``keep_nvram``.
+        - >-
+          The libvirt modules refuse to remove an object whose name, UUID or key is not the one in ``xml``. Make them
+          agree, or leave ``xml`` out.
+        - >-
+          The Proxmox modules refuse an id beside the name of another VM, and a clone onto the ``newid`` of another VM.
+          Correct the one that is wrong, or leave it out. Rename a VM in a task of its own with ``update: true``.
+        - >-
+          The Proxmox modules refuse to destroy, move or roll back a volume that another guest has attached. Detach it
+          there first, or set ``force: true``.
+        - >-
+          An object that a crash left half made no longer counts as present, on any back end, and no guest is started on
+          an unfinished volume. Where a task cannot make it again, it fails. Delete the object, or remove its mark as
+          the message says.
+      security_fixes:
+        - >-
+          ``lxd_image`` stored the credentials of ``source.server`` in the image property ``brisk.sources``, which
+          anybody can read on a public image. The next ``lxd_image`` task with ``state: present`` in that project
+          removes them. Change any credentials that you used this way.
+        - >-
+          At ``-vvv``, ``invocation`` showed secrets inside XML, dictionaries and URLs.
+        - >-
+          A device's unquoted ``mode: 0660`` was stored as 0432, which anybody may write to. Check the modes of such
+          devices.
+      minor_changes:
+        - >-
+          Every module has ``reveal``, which shows the secrets in its results and diffs.
+        - >-
+          The diff of a deletion lists all that goes, such as snapshots, backups, files and volumes.
+        - >-
+          ``virt_volume`` and ``virt_pool`` see files that were copied into a pool, without a refresh.
+      deprecated_features:
+        - >-
+          The commands of ``virt_net`` that write stay until 3.0.0. Use ``state`` in their place.
+      bugfixes:
+        - >-
+          ``virt_volume`` could shrink the disk of a running guest, and delete a base image, when other tools had
+          changed the pool.
+        - >-
+          ``virt_volume`` replaced a volume that had been completed by hand with an empty one.
+        - >-
+          ``virt`` took a guest back to its base image after an external snapshot.
+        - >-
+          ``lxd_container`` cut the power to a healthy instance whose monitor was slow to answer.
+        - >-
+          ``lxd_image`` reset the settings of an image that the server already had.
+        - >-
+          A write that took longer than ``api_timeout`` was cut off, which left a profile edit half applied. It now has
+          ``operation_timeout``.
+        - >-
+          ``proxmox_kvm`` left an empty VM after a failed restore, and made a second clone when the token's rights came
+          from a pool.
+    release_date: '2026-12-29'

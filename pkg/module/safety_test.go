@@ -100,10 +100,10 @@ func TestZeroIsABlankNumber(t *testing.T) {
 
 func TestValuesThatChangedTheirMeaningAreRefused(t *testing.T) {
 	for options, refusal := range map[string]string{
-		`"label": 1.1`:                                    "label takes text, but YAML read it as the number 1.1",
-		`"label": false`:                                  "label takes text, but YAML read it as the boolean False",
-		`"label": ["prod"]`:                               "label takes text, but got a list",
-		`"tags": ["a", 22.1]`:                             "tags takes text",
+		`"label": 1.1`:        "label takes text, but YAML read it as the number 1.1",
+		`"label": false`:      "label takes text, but YAML read it as the boolean False",
+		`"label": ["prod"]`:   "label takes text, but got a list",
+		`"tags": ["a", 22.1]`: "tags takes text",
 		`"boxes": [{"label": "a"}, {"label": 2.0}]`:       "boxes.label takes text",
 		`"label": "********uction"`:                       "label: it holds a placeholder",
 		`"label": "` + maskedValue + `"`:                  "label: it holds a placeholder",

@@ -106,10 +106,16 @@ func (l *Libvirtd) Restart(t T) {
 	l.start(t)
 }
 
-// Crash kills the daemon with any qemu-img that it runs, and starts it again. Its networks and guests keep running.
+// Crash kills the daemon with any qemu-img that it runs and any guest that it is starting, and starts it again.
+// Its networks and other guests keep running.
 func (l *Libvirtd) Crash(t T) {
 	t.Helper()
 	l.daemon.Kill(t, "qemu-img")
+	// libvirt 9.0 can hang for good on a guest whose process had not become QEMU yet. Not even virsh destroy gets through then.
+	l.Namespace.Run(t, "/bin/sh", "-c", `for status in $(grep -ls "reason='starting up'" /run/libvirt/qemu/*.xml); do
+			kill -KILL "$(cat "${status%.xml}.pid")"
+			rm -f "$status" "${status%.xml}.pid"
+		done`)
 	l.start(t)
 }
 

@@ -126,6 +126,28 @@ func TestSafetyHalfMadePoolOrNetworkIsRefused(t *testing.T) {
 	})
 }
 
+func TestSafetyPoolThatADeadDaemonOnlyRecordedIsRefused(t *testing.T) {
+	lab.Slow(t)
+	lab.OwnServers(t)
+	onBoth(t, func(t *testing.T, s site) {
+		recorded, used := s.pool(), s.pool()
+		for _, pool := range []thing{recorded, used} {
+			pool.byHand(args{"driver": "dir"})
+		}
+		s.profile().byHand(args{"devices": args{"root": args{"type": "disk", "path": "/", "pool": used.name}}})
+		s.sql("UPDATE storage_pools_nodes SET state = 0 WHERE storage_pool_id IN (SELECT id FROM storage_pools WHERE name = '%s')", recorded.name)
+		s.sql("UPDATE storage_pools_config SET value = value || '-gone' WHERE key = 'source' AND value NOT LIKE '%%/default'")
+		s.Crash(t)
+		require.Equal(t, "Unavailable", recorded.at("status"))
+
+		recorded.refuses(nil, "is half made", "state absent")
+		require.Contains(t, used.want(nil).OK(t).Warnings(), "unavailable")
+		recorded.converges(absent)
+		recorded.converges(args{"driver": "dir"})
+		require.Equal(t, "Created", recorded.at("status"))
+	})
+}
+
 func TestSafetyVolumeThatADeadDaemonBeganIsRefused(t *testing.T) {
 	onBoth(t, func(t *testing.T, s site) {
 		const mark = "user.brisk.unfinished"

@@ -138,6 +138,11 @@ func (r *resource) planUpdate(plan *module.Plan, have snapshot, after settings, 
 		plan.Add(cmp.Or(r.kind.UpdateAction, "update"), func(ctx context.Context) error { return r.update(ctx, have) }, changes...)
 	}
 	if object.Status == api.StoragePoolStatusUnvailable {
+		// That status hides Pending. Users prove that it was once whole, and a change may be the cure.
+		if len(plan.Steps) == 0 && len(object.UsedBy) == 0 {
+			return errors.New("it is half made, as after a crash of the daemon, or what it needs on the host is missing (Unavailable); " +
+				"look in the daemon's log, and mend the cause, or delete it with state absent and run this task again")
+		}
 		plan.Warnings = append(plan.Warnings, "the server lists it as unavailable; look in the daemon's log for the cause")
 	}
 	keys := changedKeys(object.Config, after.Config)

@@ -54,7 +54,7 @@ func Execute(ctx context.Context, modules []Module, defaultName string, input io
 	if req.module == "" {
 		req.module = defaultName
 	}
-	response := response{run: &Run{Verbosity: req.verbosity, check: req.check}, diff: req.diff}
+	response := response{run: &Run{Verbosity: req.verbosity, check: req.check}, diff: req.diff, echo: req.echo}
 	if err == nil {
 		err = response.execute(ctx, modules, req)
 	}

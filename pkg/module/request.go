@@ -22,6 +22,8 @@ type request struct {
 	args        map[string]any
 	check, diff bool
 	verbosity   int
+	// echo asks for the result's invocation. Before 2.21, Ansible always wants it, and does not say so.
+	echo bool
 }
 
 func readRequest(input io.Reader) (request, error) {
@@ -41,6 +43,7 @@ func readRequest(input io.Reader) (request, error) {
 	}
 
 	req := request{args: args, check: args["_ansible_check_mode"] == true, diff: args["_ansible_diff"] == true}
+	req.echo = args["_ansible_inject_invocation"] != false
 	if number, ok := args["_ansible_verbosity"].(json.Number); ok {
 		verbosity, _ := number.Int64()
 		req.verbosity = int(verbosity)

@@ -12,7 +12,7 @@ import (
 type response struct {
 	run         *Run
 	args        map[string]any
-	diff        bool
+	diff, echo  bool
 	withActions bool
 }
 
@@ -46,7 +46,7 @@ func (r *response) assemble(failure error) Data {
 	if _, own := result["diff"]; !own && r.diff && r.withActions {
 		result["diff"] = r.run.Diff()
 	}
-	if r.args != nil {
+	if r.args != nil && r.echo {
 		result["invocation"] = Data{"module_args": concealNested(r.args, false)}
 	}
 	if failure != nil {

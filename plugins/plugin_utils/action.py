@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,8 @@ class BinaryAction(ActionBase):
 
     module: str
     _may_pipeline = False
-    _probing = False
+    # Whether Ansible sent the launcher on standard input. Mitogen has a way of its own, and never asks.
+    _pipelined = False
     _cache_dir = ""
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -83,7 +85,9 @@ class BinaryAction(ActionBase):
             wanted = pipelining is None or boolean(pipelining)
         except TypeError:
             raise AnsibleActionFail(f"brisk_virt_pipelining is {pipelining!r}; it must be true or false") from None
-        self._may_pipeline = wanted and self._pipelining_is_harmless()
+        # Pipelining only saves time, so a connection that cannot answer these questions goes without.
+        with suppress(Exception):
+            self._may_pipeline = wanted and self._pipelining_is_harmless()
 
     def _pipelining_is_harmless(self) -> bool:
         if not self._connection.has_pipelining or constants.DEFAULT_KEEP_REMOTE_FILES:
@@ -98,23 +102,24 @@ class BinaryAction(ActionBase):
         return not any(FORCED_TERMINAL.search(option) for option in options if option)
 
     def _is_pipelining_enabled(self, module_style: str, wrap_async: bool = False) -> bool:
-        if self._may_pipeline and not wrap_async:
-            return True
-        return bool(super()._is_pipelining_enabled(module_style, wrap_async))
-
-    def _compute_environment_string(self, *args: object, **kwargs: object) -> str:
-        settings = {"BRISK_VIRT_BUILD": BUILD}
-        if self._cache_dir:
-            settings["BRISK_VIRT_CACHE_DIR"] = self._cache_dir
-        if self._probing:
-            settings["BRISK_VIRT_PROBE"] = "1"
-        return f"{super()._compute_environment_string(*args, **kwargs)} {self._connection._shell.env_prefix(**settings)}"
+        self._pipelined = (self._may_pipeline and not wrap_async) or super()._is_pipelining_enabled(module_style, wrap_async)
+        return self._pipelined
 
     def _launch(
         self, args: dict[str, Any], task_vars: dict[str, Any], *, probe: bool = False, background: bool = False
     ) -> dict[str, Any]:
-        self._probing = probe
-        answer: dict[str, Any] = self._execute_module(LAUNCHER, dict(args), task_vars=task_vars, wrap_async=background)
+        """Hand the launcher its settings in the task's environment, which every strategy honours."""
+        settings = {"BRISK_VIRT_BUILD": BUILD}
+        if self._cache_dir:
+            settings["BRISK_VIRT_CACHE_DIR"] = self._cache_dir
+        if probe:
+            settings["BRISK_VIRT_PROBE"] = "1"
+        given = self._task.environment
+        self._task.environment = [*(given if isinstance(given, list) else [given]), settings]
+        try:
+            answer: dict[str, Any] = self._execute_module(LAUNCHER, dict(args), task_vars=task_vars, wrap_async=background)
+        finally:
+            self._task.environment = given
         return answer
 
     def _fill_cache(self, miss: dict[str, str]) -> None:
@@ -129,7 +134,7 @@ class BinaryAction(ActionBase):
         script = "; ".join(line for line in lines if not line.startswith("#"))
         target = f"{miss['target']}.{binary.size}"
         command = shlex.join(["/bin/sh", "-c", script, "install", target, binary.sha256, binary.unpacker])
-        if self._is_pipelining_enabled("new"):
+        if self._pipelined:
             outcome = self._low_level_execute_command(command, in_data=binary.path.read_bytes())
         else:
             outcome = self._low_level_execute_command(f"{command} <{shlex.quote(self._upload(binary.path))}")

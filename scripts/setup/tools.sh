@@ -43,6 +43,24 @@ provide_current_ansible() {
 	touch "$env/.complete"
 }
 
+# Debian's next release has the newest ansible-core. It is pure Python, and runs on the current one's interpreter.
+provide_newest_ansible() {
+	local root=$tools/ansible-newest python=$tools/ansible-2.20/bin/python program
+	[ -d "$root/bin" ] && return
+	[ -x "$python" ] && unpack_packages "$root" forky ansible-core/forky || return 1
+	mkdir "$work/bin"
+	for program in "$root"/usr/bin/*; do
+		printf '#!/bin/sh\nPYTHONPATH=%s exec %s %s "$@"\n' "$root/usr/lib/python3/dist-packages" "$python" "$program" >"$work/bin/${program##*/}"
+	done
+	chmod 755 "$work"/bin/*
+	mv "$work/bin" "$root/bin"
+}
+
+provide_mitogen() {
+	[ -d "$tools/mitogen" ] || unpack_packages "$tools/mitogen" "" ansible-mitogen python3-mitogen || return 1
+	[ -d "$tools/mitogen-newest" ] || unpack_packages "$tools/mitogen-newest" forky ansible-mitogen/forky python3-mitogen/forky
+}
+
 provide_proxmoxer() {
 	[ -d "$tools/proxmoxer" ] || unpack_packages "$tools/proxmoxer" trixie python3-proxmoxer/trixie
 }

@@ -43,7 +43,7 @@ func useKeywords(t *testing.T, ansible lab.Ansible, target host) {
 	}, statuses)
 	assert.Contains(t, result.Task(t, "Fail")["msg"], "value of state must be one of")
 	assert.Regexp(t, `(?m)^\+ +"state": "started"`, result.Output)
-	assert.NotContains(t, result.Output, "WARNING")
+	assert.NotContains(t, result.Output, "[WARNING]")
 
 	made := readInstance(t, name)
 	assert.Equal(t, "Running", made.Status)

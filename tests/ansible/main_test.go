@@ -27,7 +27,7 @@ func eachAnsible(t *testing.T, test func(*testing.T, lab.Ansible)) {
 	if testing.Short() {
 		withAnsibles(t, []lab.Ansible{lab.AnyAnsible(t)}, test)
 	} else {
-		withAnsibles(t, lab.Ansibles(t), test)
+		withAnsibles(t, append(lab.Ansibles(t), lab.NewestAnsible(t)), test)
 	}
 }
 
@@ -84,6 +84,9 @@ func (h host) run(t *testing.T, play harness.Play) harness.PlayResult {
 		play.Text = playOf(idleTask)
 	}
 	all := vars{"url": lab.LXD(t).URL()}
+	if play.Ansible.Mitogen {
+		all["ansible_python_interpreter"] = "/usr/bin/python3"
+	}
 	maps.Copy(all, play.Vars)
 	play.Vars, play.Inventory, play.Env = all, h.line("target")+play.Inventory, slices.Concat(h.env, play.Env)
 	return harness.Playbook(t, play)

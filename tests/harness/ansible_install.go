@@ -80,6 +80,7 @@ func AnsibleCommand(t lab.T, ansible lab.Ansible, program string, args ...string
 		"ANSIBLE_CONFIG=" + config, "ANSIBLE_NOCOWS=1",
 		"ANSIBLE_TIMEOUT=300", // for SSH and become on a busy machine
 	}
+	cmd.Env = append(cmd.Env, ansible.Env...)
 	return cmd
 }
 

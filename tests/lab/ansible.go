@@ -13,7 +13,11 @@ import (
 type Ansible struct {
 	Version string // major and minor, such as "2.20"
 	Bin     string // the folder that holds ansible-playbook
-	Python  string // the interpreter that can import it
+	Python  string // the interpreter that runs it
+	// Env is what its programs need beside PATH.
+	Env []string
+	// Mitogen means that Env selects that strategy, which needs Python on the target.
+	Mitogen bool
 }
 
 const currentAnsibleNeed = "ansible-core 2.20 with the Python modules"
@@ -31,6 +35,31 @@ func Ansibles(t T) []Ansible {
 	}
 	LeaveOut(t, "the distribution's ansible-core")
 	return all
+}
+
+// NewestAnsible returns the ansible-core of Debian's next release, which may be a beta.
+func NewestAnsible(t T) Ansible {
+	t.Helper()
+	root := filepath.Join(Tools(), "ansible-newest")
+	release, _ := os.ReadFile(filepath.Join(root, debianPackages, "ansible/release.py"))
+	version := regexp.MustCompile(`__version__ = .(\d+\.\d+)`).FindSubmatch(release)
+	Need(t, version != nil && exists(filepath.Join(root, "bin")), "the newest ansible-core")
+	return Ansible{Version: string(version[1]), Bin: filepath.Join(root, "bin"), Python: CurrentAnsible(t).Python}
+}
+
+const debianPackages = "usr/lib/python3/dist-packages"
+
+// WithMitogen returns this Ansible under the newest Mitogen. The distribution's Ansible gets the distribution's Mitogen.
+func (a Ansible) WithMitogen(t T) Ansible {
+	t.Helper()
+	packages := filepath.Join(Tools(), "mitogen-newest", debianPackages)
+	if system, _ := systemAnsible(); a.Bin == system.Bin {
+		packages = filepath.Join(Tools(), "mitogen", debianPackages)
+	}
+	Need(t, exists(packages), "Mitogen")
+	a.Version, a.Mitogen = a.Version+"+mitogen", true
+	a.Env = []string{"ANSIBLE_STRATEGY=mitogen_linear", "ANSIBLE_STRATEGY_PLUGINS=" + filepath.Join(packages, "ansible_mitogen/plugins/strategy")}
+	return a
 }
 
 // CurrentAnsible returns ansible-core 2.20, which comes with the Python modules.

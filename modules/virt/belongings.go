@@ -89,6 +89,6 @@ func (s snapshot) recordLosses() (changes []module.Change) {
 }
 
 func (s snapshot) definitionLoss() []module.Change {
-	definition, _ := takeRecord(s.stored)
+	definition := domainxml.Unmarked(s.stored)
 	return domainxml.Removal(definition)
 }

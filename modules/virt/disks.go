@@ -104,7 +104,7 @@ func diskMoves(wish *etree.Element, have snapshot) (moves []diskMove) {
 	pair(overlaid, func(disk, old hardDisk) bool {
 		return disk.writable() && !isStored(disk) && old.restsOn(disk.source, have.usage)
 	})
-	_, recorded := takeRecord(have.stored)
+	recorded := recordedImages(have.stored)
 	pair("from which another tool has moved it, as a block copy does", func(disk, old hardDisk) bool {
 		return disk.target == old.target && !isStored(disk) && recorded[disk.target] == disk.source.String()
 	})
@@ -175,7 +175,7 @@ func (p *planner) outdated(move diskMove) bool {
 // looksAbandoned tells whether another tool may have moved the disk away from the wished image. The record
 // rules that out if the XML itself chose the present image, but guests of virsh and of release 1.0.0 have none.
 func (p *planner) looksAbandoned(move diskMove) bool {
-	_, recorded := takeRecord(p.have.stored)
+	recorded := recordedImages(p.have.stored)
 	wished, current := p.have.ages[move.wished.source], p.have.ages[move.current.source]
 	switch {
 	case move.wished.target != move.current.target || recorded[move.current.target] == move.current.source.String():

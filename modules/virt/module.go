@@ -13,6 +13,7 @@ import (
 
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/domainxml"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
@@ -46,8 +47,8 @@ type guest struct {
 	uuid string
 	// seen holds the definitions that were read last, whose secrets an error may quote.
 	seen []*etree.Element
-	// equivalent is a stored definition, without its record, that defining the wish has proved to leave as it is.
-	equivalent string
+	// rewrites are those that this task has seen libvirt make. They are nil before it has defined the guest.
+	rewrites domainxml.Rewrites
 }
 
 func (g *guest) Spec() argspec.Spec {
@@ -175,7 +176,7 @@ func (g *guest) readXML() error {
 	}
 	xmldef.Ensure(root, "name").SetText(g.name)
 	if g.uuid = xmldef.UUID(storage.Text(root, "uuid")); defines {
-		g.wish, _ = takeRecord(root)
+		g.wish = domainxml.Unmarked(root)
 	}
 	return nil
 }

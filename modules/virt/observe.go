@@ -11,6 +11,7 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/domainxml"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/lifecycle"
@@ -32,6 +33,8 @@ type snapshot struct {
 	persistent, autostart bool
 	// stored is read for a task that defines, starts or deletes the guest, and live if the guest is active as well.
 	stored, live *etree.Element
+	// hostModel is what a stored host-model processor stands for. It is read along with live.
+	hostModel string
 	// belongings are read for a task that deletes the guest.
 	belongings
 	usage *storage.Usage
@@ -41,6 +44,10 @@ type snapshot struct {
 }
 
 func (s snapshot) uuid() string { return xmldef.UUID(fmt.Sprintf("%x", s.handle.UUID[:])) }
+
+func (s snapshot) running() domainxml.Running {
+	return domainxml.Running{Live: s.live, Stored: s.stored, HostModel: s.hostModel}
+}
 
 func (s snapshot) active() bool { return s.state != absent && s.state != shutdown }
 
@@ -152,6 +159,14 @@ func (g *guest) readDetails(rpc *libvirt.RPC, have *snapshot) error {
 	}
 	if deletes {
 		return readBelongings(rpc, have)
+	}
+	if have.live != nil && storage.Attr(have.stored, "cpu", "mode") == "host-model" {
+		// A daemon that cannot tell the model leaves it unknown.
+		if resolved, err := readXML(rpc, have.handle, golibvirt.DomainXMLInactive|golibvirt.DomainXMLUpdateCPU); err == nil {
+			have.hostModel = storage.Text(resolved, "cpu/model")
+		} else if !errors.As(err, new(golibvirt.Error)) {
+			return err
+		}
 	}
 	return nil
 }

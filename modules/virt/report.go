@@ -11,7 +11,6 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
-	"github.com/brisk-virt/brisk.virt/pkg/libvirt/domainxml"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
@@ -24,7 +23,7 @@ func (g *guest) Report(ctx context.Context, outcome module.Outcome[snapshot]) (d
 	if g.wish != nil && !outcome.Simulated {
 		var pending []string
 		if now.live != nil {
-			pending = domainxml.Pending(now.live, now.stored)
+			pending = partsOf(now.running().Pending(now.stored))
 		}
 		if data["restart_required"] = len(pending) > 0; len(pending) > 0 {
 			g.run.Warn(fmt.Sprintf("%s: it must be shut down and started again for %s to take effect", g, module.Abridge(pending)))

@@ -13,6 +13,7 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/domainxml"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
@@ -93,7 +94,26 @@ func (v *volume) writeSeed(ctx context.Context, have snapshot) error {
 	if err != nil {
 		return module.Refused(err)
 	}
+	if have.volume != nil {
+		if err := v.tellRunningGuests(ctx, have); err != nil {
+			return err
+		}
+	}
 	return v.fill(ctx, have, bytes.NewReader(image), uint64(len(image)), uint64(len(image)), false)
+}
+
+// tellRunningGuests lets virt know that they need a restart, since they keep the old file open.
+func (v *volume) tellRunningGuests(ctx context.Context, have snapshot) error {
+	for _, disk := range have.usage.Users(have.volume) {
+		if disk.Live && disk.Target != "" {
+			// A guest that has stopped since, or that this user may not edit, is no reason to fail.
+			err := v.client.Job(ctx, func(rpc *libvirt.RPC) error { return domainxml.NoteReplaced(rpc, disk.Guest, disk.Target) })
+			if err != nil && !errors.As(err, new(golibvirt.Error)) {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // fill uploads into a new raw volume. An image has a format and a capacity of its own, which the daemon must then read.

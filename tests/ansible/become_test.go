@@ -77,7 +77,7 @@ func assertPrivateTo(t *testing.T, uid uint32, cache string) {
 }
 
 func TestBecomeRoot(t *testing.T) {
-	eachAnsible(t, func(t *testing.T, ansible lab.Ansible) {
+	upToTheNewest(t, func(t *testing.T, ansible lab.Ansible) {
 		for _, pipelining := range []bool{false, true} {
 			machine := newAccounts(t)
 			machine.login(t, "nobody").ok(t, harness.Play{

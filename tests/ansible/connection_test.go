@@ -15,7 +15,7 @@ import (
 )
 
 func TestKeywordsLocally(t *testing.T) {
-	eachAnsible(t, func(t *testing.T, ansible lab.Ansible) { useKeywords(t, ansible, localHost(t)) })
+	upToTheNewest(t, func(t *testing.T, ansible lab.Ansible) { useKeywords(t, ansible, localHost(t)) })
 }
 
 func TestKeywordsOverSSH(t *testing.T) {
@@ -25,6 +25,11 @@ func TestKeywordsOverSSH(t *testing.T) {
 func useKeywords(t *testing.T, ansible lab.Ansible, target host) {
 	t.Helper()
 	name, delegate := newInstanceName(), sshHost(lab.SSH(t))
+	if ansible.Mitogen && target.vars["ansible_connection"] == "local" {
+		// Mitogen ignores ansible_async_dir, and 0.3.3 reaches a delegate with the target's SSH arguments.
+		delete(target.vars, "ansible_async_dir")
+		target.vars["ansible_ssh_common_args"] = delegate.vars["ansible_ssh_common_args"]
+	}
 	delegate.vars["brisk_virt_cache_dir"], delegate.vars["folder"] = "~/{{ folder }}", "delegate"
 	result := target.ok(t, harness.Play{
 		Ansible: ansible, File: "tests/ansible/testdata/keywords.yml", Inventory: delegate.line("delegate"),
@@ -43,7 +48,9 @@ func useKeywords(t *testing.T, ansible lab.Ansible, target host) {
 	}, statuses)
 	assert.Contains(t, result.Task(t, "Fail")["msg"], "value of state must be one of")
 	assert.Regexp(t, `(?m)^\+ +"state": "started"`, result.Output)
-	assert.NotContains(t, result.Output, "[WARNING]")
+	if !ansible.Mitogen { // which draws warnings of its own
+		assert.NotContains(t, result.Output, "WARNING")
+	}
 
 	made := readInstance(t, name)
 	assert.Equal(t, "Running", made.Status)
@@ -62,7 +69,7 @@ func sessions(t *testing.T, server *lab.SSHHost) int {
 }
 
 func TestWarmTaskIsOneRemoteCommand(t *testing.T) {
-	eachAnsible(t, func(t *testing.T, ansible lab.Ansible) {
+	upToTheNewest(t, func(t *testing.T, ansible lab.Ansible) {
 		server := lab.SSH(t)
 		target := sshHost(server)
 		target.ok(t, harness.Play{Ansible: ansible})

@@ -27,6 +27,16 @@ func eachAnsible(t *testing.T, test func(*testing.T, lab.Ansible)) {
 	if testing.Short() {
 		withAnsibles(t, []lab.Ansible{lab.AnyAnsible(t)}, test)
 	} else {
+		withAnsibles(t, lab.Ansibles(t), test)
+	}
+}
+
+// upToTheNewest is eachAnsible for the tests that lean on Ansible's internals, and so run with its next version too.
+func upToTheNewest(t *testing.T, test func(*testing.T, lab.Ansible)) {
+	t.Helper()
+	if testing.Short() {
+		eachAnsible(t, test)
+	} else {
 		withAnsibles(t, append(lab.Ansibles(t), lab.NewestAnsible(t)), test)
 	}
 }

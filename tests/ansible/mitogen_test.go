@@ -19,14 +19,12 @@ func eachMitogen(t *testing.T, test func(*testing.T, lab.Ansible)) {
 }
 
 func TestMitogenKeywordsLocally(t *testing.T) {
-	eachMitogen(t, func(t *testing.T, ansible lab.Ansible) {
-		lab.Slow(t)
-		useKeywords(t, ansible, localHost(t))
-	})
+	lab.Slow(t)
+	eachMitogen(t, func(t *testing.T, ansible lab.Ansible) { useKeywords(t, ansible, localHost(t)) })
 }
 
 func TestMitogenKeywordsOverSSH(t *testing.T) {
-	eachMitogen(t, func(t *testing.T, ansible lab.Ansible) { useKeywords(t, ansible, sshHost(lab.SSH(t))) })
+	upToTheNewest(t, func(t *testing.T, ansible lab.Ansible) { useKeywords(t, ansible.WithMitogen(t), sshHost(lab.SSH(t))) })
 }
 
 func TestMitogenBecome(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 // The other suites hand over values that already have their types. Here Ansible reads them from text, as users write it.
 
 func TestSafetyWhatYAMLAndJinjaRetypeIsRefused(t *testing.T) {
-	eachAnsible(t, func(t *testing.T, ansible lab.Ansible) {
+	upToTheNewest(t, func(t *testing.T, ansible lab.Ansible) {
 		name := newInstanceName()
 		refusals := []struct{ module, args, phrase string }{
 			{"lxd_profile", `devices: {d: {type: unix-char, path: /dev/null, mode: 0660}}`, `"0660"`},

@@ -34,7 +34,7 @@ var rpcWrites = map[uint32]string{
 	80: "StoragePoolDestroy", 81: "StoragePoolDelete", 82: "StoragePoolUndefine", 90: "StoragePoolSetAutostart",
 	93: "StorageVolCreateXML", 94: "StorageVolDelete", 125: "StorageVolCreateXMLFrom", 165: "StorageVolWipe",
 	174: "DomainUpdateDeviceFlags", 208: "StorageVolUpload", 231: "DomainUndefineFlags", 251: "DomainBlockResize",
-	260: "StorageVolResize", 267: "DomainPmWakeup", 291: "NetworkUpdate",
+	260: "StorageVolResize", 264: "DomainSetMetadata", 267: "DomainPmWakeup", 291: "NetworkUpdate",
 }
 
 func isWrite(request packet) bool { return rpcWrites[request.word(rpcProcedureAt)] != "" }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -96,7 +97,7 @@ func TestEveryRemovalIsJudgedAsTheDaemonDoes(t *testing.T) {
 			if err != nil {
 				continue // not a valid definition
 			}
-			differs := xmldef.Format(stored) != xmldef.Format(original)
+			differs := !domainxml.SameDump(stored, original)
 			if len(changes) > 0 || !leftToLibvirt.MatchString(what) {
 				assert.Equal(t, differs, len(changes) > 0, "without %s: %v", what, changes)
 			}
@@ -158,14 +159,60 @@ func TestRedefiningKeepsTheGuestsIdentity(t *testing.T) {
 	}
 }
 
+func TestDevicesKeepTheirSlots(t *testing.T) {
+	s := shared(t)
+	rootPorts := "<controller type='pci' model='pcie-root'/>" + strings.Repeat("<controller type='pci' model='pcie-root-port'/>", 10)
+	for _, board := range [][2]string{{"pc", ""}, {"q35", ""}, {"q35", rootPorts}} {
+		g := s.guest()
+		devices := board[1] + disk("/nonexistent", "vda", "") + disk("/missing", "sda", "") + "<rng model='virtio'><backend model='random'/></rng>"
+		define := func(devices string) harness.Task {
+			return g.want(args{"command": "define", "xml": strings.Replace(g.xml(devices), "<type ", "<type machine='"+board[0]+"' ", 1)})
+		}
+		slots := func() (slots []string) {
+			stored, err := xmldef.ParseDump(g.stored(), "domain")
+			require.NoError(t, err)
+			for _, address := range stored.FindElements("devices/*/address[@type='pci']") {
+				slots = append(slots, address.Parent().Tag+address.Parent().SelectAttrValue("type", "")+xmldef.Format(address))
+			}
+			return slots
+		}
+		define(devices).OK(t)
+		before := slots()
+		harness.Converges(t, define(lab.GuestNIC("a")+lab.GuestNIC("b")+"<video/>"+devices), g.state)
+		if board[0] == "pc" {
+			// The video card takes slot 2.
+			before = slices.DeleteFunc(before, func(slot string) bool { return strings.Contains(slot, `slot="0x02"`) })
+		}
+		after := slots()
+		assert.Empty(t, slices.DeleteFunc(before, func(slot string) bool { return slices.Contains(after, slot) }), board)
+	}
+}
+
 func TestWhatLibvirtDropsIsAWarningAndNoChange(t *testing.T) {
 	devices := disk("/nonexistent", "vda", "")
 	g := shared(t).guest().defined(devices)
-	before := g.state()
-	result := g.want(args{"command": "define", "xml": g.xml(devices + "<grafics type='vnc'/>")}).OK(t)
-	assert.False(t, result.Changed())
-	assert.Contains(t, result.Warnings(), "devices/grafics")
-	assert.Equal(t, before, g.state())
+	task := g.want(args{"command": "define", "xml": g.xml(devices + "<grafics type='vnc' passwd='hunter2'/>")})
+	first := task.OK(t)
+	assert.False(t, first.Changed())
+	for _, result := range []harness.Result{first, harness.Unchanged(t, task, g.state), task.InCheckMode().OK(t)} {
+		assert.Contains(t, result.Warnings(), "devices/grafics")
+	}
+	harness.Unchanged(t, g.want(args{"command": "define", "xml": g.xml(devices + "<grafics type='vnc' passwd='other'/>")}), g.state)
+
+	edit := harness.Converges(t, g.want(args{"command": "define", "xml": g.xml(devices + "<grafics type='vnc' passwd='x'/><sound model='ac97'/>")}), g.state)
+	assert.Equal(t, map[string]any{"devices/sound": "<sound model='ac97'/>"}, edit.At("diff", "after", "xml"))
+}
+
+func TestAGuestMovesToAutomaticFirmware(t *testing.T) {
+	g := shared(t).guest()
+	t.Cleanup(func() { g.try("undefine --nvram " + g.name) })
+	with := func(os string) harness.Task {
+		return g.want(args{"command": "define", "xml": strings.NewReplacer("<os>", os, "</os>", "</os><features><acpi/></features>").Replace(g.xml(""))})
+	}
+	with(`<os><loader readonly='yes' type='pflash'>/usr/share/OVMF/OVMF_CODE_4M.fd</loader>
+		<nvram template='/usr/share/OVMF/OVMF_VARS_4M.fd'>/var/lib/libvirt/` + g.name + `.fd</nvram>`).OK(t)
+	harness.Converges(t, with("<os firmware='efi'>"), g.state)
+	assert.Contains(t, g.stored(), "/var/lib/libvirt/"+g.name+".fd")
 }
 
 func TestRestartRequired(t *testing.T) {

@@ -69,28 +69,3 @@ func family(machine string) string {
 	}
 	return machine
 }
-
-// carrySlots keeps interfaces in their PCI slots, from which guests derive their names.
-// It leaves the layout to a wish that places any device or bus itself.
-func carrySlots(have, want *xmldef.Node) {
-	devices := want.Child("devices")
-	if devices == nil || slices.ContainsFunc(devices.Children, func(device *xmldef.Node) bool {
-		return device.Child("address").Attr("type") == "pci" || device.Name == "controller" && device.Attr("type") == "pci"
-	}) {
-		return
-	}
-	// On an i440fx board, the first video card must have slot 2.
-	gainsVideo := have.Child("devices", "video") == nil && cmp.Or(devices.Child("video"), devices.Child("graphics")) != nil
-	for _, old := range have.Child("devices").All("interface") {
-		address := old.Child("address")
-		if address.Attr("type") != "pci" || gainsVideo && address.Attr("bus") == "0" && address.Attr("slot") == "2" {
-			continue
-		}
-		for _, nic := range devices.All("interface") {
-			sameModel := nic.Child("model").Attr("type") == old.Child("model").Attr("type")
-			if nicKey(nic) == nicKey(old) && sameModel && nic.Child("address") == nil {
-				nic.Source.AddChild(address.Source.Copy())
-			}
-		}
-	}
-}

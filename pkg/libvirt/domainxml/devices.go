@@ -43,7 +43,11 @@ func (b book) devices() *xmldef.Rule {
 	is := func(name, value string) func(*node) bool { return func(n *node) bool { return n.Attr(name) == value } }
 	chardev := func(key func(*node) string) *xmldef.Rule {
 		source := container(b.part(attrs{"mode": filledIn(), "tls": filledIn()}, nil))
-		return keyed(b.device(attrs{"type": byDefault("pty")}, children{"target": anything(), "protocol": anything(), "source": source}), key)
+		rule := b.device(attrs{"type": byDefault("pty")}, children{"target": anything(), "protocol": anything(), "source": source})
+		return normalized(keyed(rule, key), func(port *node) {
+			// libvirt makes up a socket that has no path at each start.
+			remove(port, func(n *node) bool { return n.Name == "source" && port.Attr("type") == "unix" && n.Attr("path") == "" })
+		})
 	}
 	rule := container(strict(nil, children{
 		"emulator": anything(), "disk": b.disk(), "interface": b.nic(), "controller": b.controller(), "graphics": b.graphics(),
@@ -105,11 +109,17 @@ func (b book) disk() *xmldef.Rule {
 		"target":   b.part(attrs{"tray": {Omitted: xmldef.Ignored}}, nil),
 		"readonly": strict(nil, nil), "shareable": strict(nil, nil),
 	})
+	// A drive that has lost its medium differs from a running one that still has it.
+	medium := *rule.Children["source"]
+	medium.Omitted, medium.Attrs = xmldef.Removed, attrs{"index": {Omitted: xmldef.Ignored}, "file": removed, "dev": removed, "volume": removed, "name": removed}
 	layer := container(b.part(attrs{"index": {Omitted: xmldef.Ignored}}, children{"source": rule.Children["source"]}))
-	layer.Children["backingStore"], rule.Children["backingStore"] = layer, layer
+	layer.Children["backingStore"], rule.Children["backingStore"], rule.Children["source"] = layer, layer, &medium
 	return normalized(keyed(rule, func(n *node) string { return n.Child("target").Attr("dev") }), func(disk *node) {
 		if disk.Attr("device") == "cdrom" {
 			remove(disk, func(n *node) bool { return n.Name == "readonly" })
+		}
+		if disk.Child("source") == nil {
+			disk.Set("type", "") // an empty drive is stored as a file
 		}
 		if target := disk.Child("target"); target != nil && target.Attr("bus") == "" {
 			buses := map[string]string{"vd": "virtio", "sd": "scsi", "hd": "ide", "fd": "fdc", "xv": "xen"}
@@ -179,5 +189,17 @@ func (b book) graphics() *xmldef.Rule {
 			graphics.Add("listen").Set("address", address)
 		}
 		graphics.Set("listen", "")
+		if socket := graphics.Attr("socket"); socket != "" && graphics.Child("listen") == nil {
+			graphics.Add("listen").Set("type", "socket")
+			graphics.Child("listen").Set("socket", socket)
+		}
+		graphics.Set("socket", "")
+		if kind := graphics.Child("listen").Attr("type"); kind == "socket" || kind == "none" {
+			graphics.Set("port", "")
+			graphics.Set("tlsPort", "")
+		}
+		if graphics.Attr("passwd") == "" {
+			graphics.Set("connected", "")
+		}
 	})
 }

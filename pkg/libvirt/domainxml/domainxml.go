@@ -20,20 +20,21 @@ func Reconcile(stored, wish *etree.Element) (definition *etree.Element, changes 
 		return nil, nil, err
 	}
 	var have *xmldef.Node
+	sameBoard := false
 	if stored != nil {
 		carryMACs(stored, definition)
 		carryPasswords(stored, definition)
 		carryTPM(stored, definition)
 		carryVariableStore(stored, definition)
-		sameBoard := carryMachine(stored, definition)
+		sameBoard = carryMachine(stored, definition)
 		have = storedRules(definition).Read(stored)
-		if sameBoard {
-			carrySlots(have, storedRules(definition).Read(definition))
-		}
 	}
 	want, _ := storedRules(definition).ReadWish(definition, math.MaxUint64)
 	changes = xmldef.Changes(have, want, "xml")
 	xmldef.Keep(have, want)
+	if sameBoard {
+		carrySlots(have, want, changes)
+	}
 	return definition, changes, nil
 }
 
@@ -42,32 +43,17 @@ func Removal(definition *etree.Element) []module.Change {
 	return xmldef.Changes(storedRules(definition).Read(definition), nil, "xml")
 }
 
-// Pending names the parts of a definition that the running guest does not have yet.
-func Pending(live, definition *etree.Element) (parts []string) {
-	rule := liveRules(definition)
-	have, want := rule.Read(live), rule.Read(definition)
-	forgetResolved(have, want)
-	for _, change := range xmldef.Changes(have, want) {
-		parts = append(parts, change.Path[0])
-	}
-	return parts
-}
-
-// forgetResolved drops what starting a guest replaces with something more exact.
-func forgetResolved(live, want *xmldef.Node) {
-	if cpu := want.Child("cpu"); cpu.Attr("mode") == "host-model" && live.Child("cpu").Attr("mode") == "" {
-		cpu.Set("mode", "")
-		cpu.Children = slices.DeleteFunc(cpu.Children, func(child *xmldef.Node) bool { return child.Name == "model" })
-	}
-	onNetwork := map[string]bool{}
-	for _, nic := range want.Child("devices").All("interface") {
-		onNetwork[nic.Child("mac").Attr("address")] = nic.Attr("type") == "network"
-	}
-	for _, nic := range live.Child("devices").All("interface") {
-		if onNetwork[nic.Child("mac").Attr("address")] && nic.Child("source").Attr("network") != "" {
-			nic.Set("type", "network")
+// SameDump tells whether the daemon has stored the same twice, apart from marks and the order of controllers.
+func SameDump(a, b *etree.Element) bool {
+	parts := func(dump *etree.Element) (parts []string) {
+		dump = Unmarked(dump)
+		for _, controller := range dump.FindElements("devices/controller") {
+			parts = append(parts, xmldef.Format(controller))
+			controller.Parent().RemoveChild(controller)
 		}
+		return slices.Sorted(slices.Values(append(parts, xmldef.Format(dump))))
 	}
+	return slices.Equal(parts(a), parts(b))
 }
 
 func text(root *etree.Element, path string) string {

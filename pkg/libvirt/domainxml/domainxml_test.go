@@ -59,7 +59,7 @@ func FuzzReconcileLeavesTheWishAlone(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, xmldef.Format(wish), xmldef.Format(definition))
 		_, _, _ = Reconcile(definition, wish)
-		Pending(definition, wish)
+		Running{Live: definition, Stored: definition}.Pending(wish)
 		require.Equal(t, xmldef.Format(definition), xmldef.Format(wish))
 	})
 }

@@ -1,6 +1,7 @@
 package domainxml
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,7 +101,6 @@ func remove(parent *node, unwanted func(*node) bool) {
 func storedRules(wish *etree.Element) *xmldef.Rule { return book{wish, xmldef.Removed}.domain() }
 
 // liveRules forgive the details that a running guest gains, which are too many to name.
-// A restart that is asked for in vain costs more than one that is missed.
 func liveRules(wish *etree.Element) *xmldef.Rule {
 	rule := book{wish, xmldef.Tolerated}.domain()
 	for name := range strings.FieldsSeq("title description metadata currentMemory genid seclabel") {
@@ -144,7 +144,7 @@ func (b book) domain() *xmldef.Rule {
 		"os": b.os(), "cpu": cpu(), "features": b.features(), "devices": b.devices(),
 		"clock":       container(strict(attrs{"offset": byDefault("utc")}, children{"timer": keyed(strict(nil, nil), xmldef.By("name"))})),
 		"on_poweroff": withText(byDefault("destroy")), "on_reboot": withText(byDefault("restart")), "on_crash": withText(byDefault("destroy")),
-		"memory": strict(nil, nil),
+		"memory": strict(nil, nil), "seclabel": seclabel(),
 	}
 	// A template's loop may leave any of these empty.
 	for name := range strings.FieldsSeq("pm cputune memtune blkiotune numatune memoryBacking perf " + qemuNamespace + "commandline") {
@@ -175,19 +175,26 @@ func dropDerivedMemory(root *node) {
 
 func (b book) os() *xmldef.Rule {
 	inside := children{"type": strict(attrs{"arch": filledIn(), "machine": filledIn()}, nil), "cmdline": withText(xmldef.Value{}),
-		"bootmenu": container(strict(nil, nil)), "smbios": container(strict(nil, nil))}
+		"bootmenu": container(strict(nil, nil)), "smbios": container(strict(attrs{"mode": byDefault("none")}, nil))}
 	named := attrs{}
 	if b.has("os[@firmware]") || b.has("os/loader") {
-		// The daemon completes the firmware's description. The variable store holds the guest's boot entries.
+		// The daemon completes the firmware's description.
 		named["firmware"] = filledIn()
 		inside["loader"], inside["firmware"] = xmldef.Anything(xmldef.Tolerated), xmldef.Anything(xmldef.Tolerated)
-		inside["nvram"] = element(xmldef.Tolerated, nil, nil)
-		inside["nvram"].Omitted = xmldef.Kept
+		inside["nvram"] = xmldef.Anything(xmldef.Tolerated)
 		inside["firmware"].Children = children{"feature": keyed(xmldef.Anything(xmldef.Tolerated), xmldef.By("name"))}
 	}
 	return normalized(strict(named, inside), func(os *node) {
 		if boots := os.All("boot"); len(boots) == 1 && boots[0].Attr("dev") == "hd" {
 			remove(os, func(n *node) bool { return n == boots[0] })
+		}
+	})
+}
+
+func seclabel() *xmldef.Rule {
+	return normalized(strict(nil, children{"imagelabel": ignored()}), func(label *node) {
+		if relabels := cmp.Or(label.Attr("type"), "dynamic") == "dynamic"; label.Attr("relabel") == map[bool]string{true: "yes", false: "no"}[relabels] {
+			label.Set("relabel", "")
 		}
 	})
 }

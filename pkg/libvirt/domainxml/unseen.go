@@ -47,9 +47,37 @@ func carryTPM(stored, wish *etree.Element) {
 	}
 }
 
-// carryVariableStore keeps the path of the UEFI variables for an <nvram> that only names a template.
+// carryVariableStore keeps the path of the UEFI variables. Their template stays only with the firmware that it belongs to.
 func carryVariableStore(stored, wish *etree.Element) {
-	if nvram := wish.FindElement("os/nvram"); nvram != nil && len(nvram.Child) == 0 {
-		nvram.SetText(text(stored, "os/nvram"))
+	old, nvram := stored.FindElement("os/nvram"), wish.FindElement("os/nvram")
+	switch {
+	case old == nil:
+	case nvram != nil && len(nvram.Child) == 0:
+		nvram.SetText(old.Text())
+	case nvram == nil && (attr(wish, "os", "firmware") == "efi" || attr(wish, "os/loader", "type") == "pflash") &&
+		attr(wish, "os/loader", "stateless") != "yes":
+		nvram = old.Copy()
+		if !sameFirmware(stored, wish) {
+			nvram.RemoveAttr("template")
+			nvram.RemoveAttr("templateFormat")
+		}
+		wish.SelectElement("os").AddChild(nvram)
 	}
+}
+
+func sameFirmware(stored, wish *etree.Element) bool {
+	if loader := text(wish, "os/loader"); loader != "" {
+		return loader == text(stored, "os/loader")
+	}
+	enabled := map[string]string{}
+	for _, feature := range stored.FindElements("os/firmware/feature") {
+		enabled[attr(feature, ".", "name")] = attr(feature, ".", "enabled")
+	}
+	for _, feature := range wish.FindElements("os/firmware/feature") {
+		if enabled[attr(feature, ".", "name")] != attr(feature, ".", "enabled") {
+			return false
+		}
+	}
+	secure := attr(wish, "os/loader", "secure")
+	return attr(stored, "os", "firmware") == "efi" && (secure == "" || secure == attr(stored, "os/loader", "secure"))
 }

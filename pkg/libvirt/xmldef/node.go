@@ -213,6 +213,19 @@ func pairs(have, want *Node) []pair {
 	return all
 }
 
+// EachPair visits the children of two nodes that stand for each other. One that has no counterpart comes with nil.
+func EachPair(have, want *Node, visit func(have, want *Node)) {
+	if have == nil {
+		have = want.blank()
+	}
+	for _, p := range pairs(have, want) {
+		visit(p.have, p.want)
+	}
+}
+
+// IsImplied tells whether the daemon adds such an element to a wish that lacks it.
+func (n *Node) IsImplied() bool { return n.omission() == Tolerated }
+
 func qualified(uri, name string) string {
 	if uri == "" {
 		return name

@@ -173,6 +173,27 @@ func eachValue(element *etree.Element, visit func(element *etree.Element, key, v
 	}
 }
 
+// Masked returns a copy of a definition with masks for its secrets.
+func Masked(definition *etree.Element) *etree.Element {
+	definition = definition.Copy()
+	eachValue(definition, func(element *etree.Element, key, value string) {
+		masked := module.Redact(value)
+		if strings.TrimSpace(value) != "" && isSecret(element, key[strings.LastIndex(key, ":")+1:]) {
+			masked = mask
+		}
+		switch {
+		case masked == value:
+		case key == ownTextKey:
+			element.Child = slices.DeleteFunc(element.Child, func(token etree.Token) bool { _, isText := token.(*etree.CharData); return isText })
+			element.ReindexChildren()
+			element.SetText(masked)
+		default:
+			element.CreateAttr(key, masked)
+		}
+	})
+	return definition
+}
+
 // Scrub masks the secrets of some definitions, which may be nil, in an error. libvirt and QEMU quote what they reject.
 func Scrub(err error, definitions ...*etree.Element) error {
 	if err == nil {

@@ -1,0 +1,77 @@
+package domainxml
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+)
+
+// carrySlots keeps the devices in their PCI slots, from which guests derive the names of their disks and interfaces.
+// Otherwise libvirt deals the slots out anew. It leaves the layout to a wish that alters a bus.
+func carrySlots(have, want *node, changes []module.Change) {
+	devices := want.Child("devices")
+	if devices == nil || slices.ContainsFunc(changes, func(change module.Change) bool {
+		return change.Before != nil && strings.HasPrefix(change.Path[1], "devices/controller[pci")
+	}) {
+		return
+	}
+	taken := map[string]bool{}
+	for _, device := range devices.Children {
+		taken[slotOf(device)] = true
+	}
+	// On an i440fx board, the first video card must have slot 2.
+	if have.Child("devices", "video") == nil && (devices.Child("video") != nil || devices.Child("graphics") != nil) &&
+		family(have.Child("os", "type").Attr("machine")) == "pc" {
+		taken["0:2"] = true
+	}
+	xmldef.EachPair(have.Child("devices"), devices, func(old, device *node) {
+		if old == nil || old.Source == nil {
+			return
+		}
+		address := old.Child("address")
+		lasting := slotOf(old) != "" && !taken[slotOf(old)]
+		switch {
+		case device == nil && old.IsImplied() && (old.Name == "controller" || lasting) && isNeeded(old, devices):
+			// Controllers without a slot come along too, so that all keep their order.
+			implied := old.Source.Copy()
+			if slotOf(old) != "" && !lasting {
+				implied.RemoveChild(implied.SelectElement("address"))
+			}
+			devices.Source.AddChild(implied)
+		case !lasting || !isBus(old) && (address.Attr("function") != "0" || address.Attr("multifunction") == "on"):
+		case device != nil && device.Source != nil && device.Child("address") == nil && sameHardware(old, device):
+			device.Source.AddChild(address.Source.Copy())
+		}
+	})
+}
+
+// isNeeded is false for a controller that libvirt added for drives which are gone.
+func isNeeded(implied, devices *node) bool {
+	kind := implied.Attr("type")
+	return kind != "fdc" && kind != "ide" ||
+		slices.ContainsFunc(devices.All("disk"), func(disk *node) bool { return disk.Child("target").Attr("bus") == kind })
+}
+
+func isBus(device *node) bool { return device.Name == "controller" && device.Attr("type") == "pci" }
+
+// slotOf is "" for a device that has no PCI address.
+func slotOf(device *node) string {
+	address := device.Child("address")
+	if address.Attr("type") != "pci" || address.Attr("slot") == "" {
+		return ""
+	}
+	return address.Attr("bus") + ":" + address.Attr("slot")
+}
+
+// sameHardware tells whether a device still fits its slot. Those that only their position pairs must be wholly alike.
+func sameHardware(old, device *node) bool {
+	switch device.Name {
+	case "interface":
+		return device.Attr("type") != "hostdev" && device.Child("model").Attr("type") == old.Child("model").Attr("type")
+	case "disk":
+		return device.Child("target").Attr("bus") == old.Child("target").Attr("bus") && (device.Attr("model") == "" || device.Attr("model") == old.Attr("model"))
+	}
+	return xmldef.Equal(old, device)
+}

@@ -1,0 +1,60 @@
+package libvirt_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+	"github.com/brisk-virt/brisk.virt/tests/harness"
+	"github.com/brisk-virt/brisk.virt/tests/lab"
+)
+
+// These guests name other people's hosts and devices, so they are only ever defined.
+func TestGuestsOfOtherToolsSettle(t *testing.T) {
+	lab.Slow(t)
+	folder := os.Getenv("BRISK_GUEST_SAMPLES")
+	if folder == "" {
+		t.Skip("BRISK_GUEST_SAMPLES names no folder of guests")
+	}
+	t.Parallel()
+	files, err := filepath.Glob(filepath.Join(folder, "*.xml"))
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	daemon := private(t).Libvirtd
+	unforeseen := map[string]any{}
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			xml := string(read(t, file))
+			definition, err := xmldef.Parse(xml, "domain")
+			require.NoError(t, err)
+			g := guest{site{daemon, t}, storage.Text(definition, "name")}
+			task := g.want(args{"command": "define", "xml": xml})
+
+			// Like virsh, release 1.0.0 left no record of what libvirt made of the XML.
+			g.VirshXML(t, "define", xml)
+			if predicted := task.InCheckMode().OK(t); predicted.Changed() {
+				unforeseen[filepath.Base(file)] = predicted["diff"]
+			}
+			assert.False(t, task.OK(t).Changed())
+			harness.Unchanged(t, task, g.state)
+			g.Virsh(t, "undefine", "--keep-nvram", g.name)
+
+			harness.Converges(t, task, g.state)
+			g.Virsh(t, "desc", "--config", "--title", g.name, "edited")
+			drift := harness.Converges(t, task, g.state)
+			assert.Equal(t, map[string]any{"title": "edited"}, drift.At("diff", "before", "xml"))
+
+			before := g.stored()
+			task.With(args{"xml": strings.Replace(xml, "</name>", "</name><description>new</description>", 1)}).OK(t)
+			task.OK(t)
+			assert.Equal(t, before, g.stored(), "a change and its reversal leave a trace")
+		})
+	}
+	assert.LessOrEqual(t, len(unforeseen), len(files)/20, "before the first real run, check mode reports: %v", unforeseen)
+}

@@ -131,6 +131,14 @@ releases:
           The diff of a deletion lists all that goes, such as snapshots, backups, files and volumes.
         - >-
           ``virt_volume`` and ``virt_pool`` see files that were copied into a pool, without a refresh.
+        - >-
+          The modules work under Mitogen.
+        - >-
+          From ansible-core 2.21, results have ``invocation`` only with ``inject_invocation``, as those of other modules
+          do.
+        - >-
+          ``virt_volume`` takes sizes such as ``10GiB``, and makes qcow2 images of version 3, which can grow after a
+          snapshot.
       deprecated_features:
         - >-
           The commands of ``virt_net`` that write stay until 3.0.0. Use ``state`` in their place.
@@ -152,4 +160,15 @@ releases:
         - >-
           ``proxmox_kvm`` left an empty VM after a failed restore, and made a second clone when the token's rights came
           from a pool.
+        - >-
+          ``virt`` reported a change on every run in check mode for XML that libvirt respells, such as a guest agent's
+          channel.
+        - >-
+          ``restart_required`` of ``virt`` was always true with ``firmware='efi'``, and missed a changed
+          ``currentMemory`` or processor, an ejected CD and a rewritten seed.
+        - >-
+          ``virt`` moved disks and controllers to other PCI slots when a device was added, and could not move a guest to
+          ``firmware='efi'``.
+        - >-
+          ``incus_info`` and ``incus_storage_pool_info`` failed on a server without a pool.
     release_date: '2026-12-29'

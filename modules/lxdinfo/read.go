@@ -73,6 +73,9 @@ func (r reader) get(ctx context.Context, path string, into any) error {
 	if err := r.client.Get(ctx, path, &raw); err != nil {
 		return err
 	}
+	if _, isList := into.(*[]entry); isList && len(raw) == 0 {
+		return nil // Incus answers null for some empty lists
+	}
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	if decoder.UseNumber(); decoder.Decode(into) != nil {
 		return fmt.Errorf("%s: the reply to %s has the wrong form; check url, and any proxy on the way", r.client.Endpoint(), path)

@@ -139,4 +139,8 @@ func setCapacity(definition *etree.Element, size uint64) {
 
 func setFormat(definition *etree.Element, parent, format string) {
 	xmldef.Ensure(definition, parent, "format").CreateAttr("type", format)
+	// libvirt 9 defaults to the old version of qcow2, which cannot grow once it has a snapshot.
+	if parent == "target" && format == "qcow2" && definition.FindElement("target/compat") == nil {
+		xmldef.Ensure(definition, "target", "compat").SetText("1.1")
+	}
 }

@@ -43,7 +43,7 @@ func typeSamples() (samples []sample) {
 
 func textSamples() []sample {
 	sizes := []string{"10", "10K", "10k", "1.5G", ".5M", "2.5", "3.5", "10 MB", "10 Mb", "1B", "1b", "7E", "0Z", "1T ", "K", "-1K", "1X"}
-	oddSizes := []string{"10mb", "1 kilobyte", "1 Kilobit", "2 byte", "2bit", "2 bytes", "1KiB", "1BB", "1.", "1.2.3", " 1K", "1K 2", "1,000", "1e3"}
+	oddSizes := []string{"10mb", "1 kilobyte", "1 Kilobit", "2 byte", "2bit", "2 bytes", "1BB", "1.", "1.2.3", " 1K", "1K 2", "1,000", "1e3"}
 	return slices.Concat(
 		textsFor(argspec.Bool, "y", "Yes", " ON ", "TRUE", "t", "n", "No", "off\n", "0", "False", "F", "2", "1.0", "maybe", "none"),
 		textsFor(argspec.Int, "010", "1_000", " 7 ", "+7", "-7", "7\n", "0x10", "0o7", "1 000", "--1", "1.5", "１２", "٤٢", "nan",

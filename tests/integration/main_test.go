@@ -53,7 +53,7 @@ func TestTargets(t *testing.T) {
 			startTarget(t, newest, target.Name(), toIncus)
 		}
 		for _, ansible := range lab.Ansibles(t) {
-			if ansible != newest {
+			if ansible.Bin != newest.Bin {
 				startTarget(t, ansible, target.Name(), strings.NewReplacer())
 			}
 		}

@@ -46,7 +46,9 @@ func TestRestartRequiredFollowsEachEditAndItsReversal(t *testing.T) {
 			t.Cleanup(func() { g.try("destroy "+g.name, "undefine --nvram "+g.name) })
 			whole := g.xml(`<disk type='file' device='cdrom'><!--source--><target dev='hda'/><!--detail--></disk>
 				<channel type='unix'><source mode='bind'/><target type='virtio' name='org.qemu.guest_agent.0'/></channel>`)
-			with := func(part string) string { return strings.Replace(whole, edit.at, strings.ReplaceAll(part, "IMAGE", image), 1) }
+			with := func(part string) string {
+				return strings.Replace(whole, edit.at, strings.ReplaceAll(part, "IMAGE", image), 1)
+			}
 			g.needsRestart(with(edit.from), false)
 			for _, turn := range [][2]string{{edit.from, edit.to}, {edit.to, edit.from}} {
 				g.startedAnew()

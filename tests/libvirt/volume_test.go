@@ -175,3 +175,12 @@ func TestVolumeBadInput(t *testing.T) {
 	p.Virsh(t, "pool-destroy", p.name)
 	harness.Lacks(t, p.volume("raw", args{"state": "absent"}), p.content, "not active")
 }
+
+func TestANewImageGrowsAfterASnapshot(t *testing.T) {
+	p := shared(t).pool().started()
+	p.present("a.qcow2", args{"format": "qcow2", "capacity": "1GiB"}).OK(t)
+	assert.Equal(t, 1<<30, imageAt(t, p.path("a.qcow2")).Size)
+	run(t, "qemu-img", "snapshot", "-c", "before", p.path("a.qcow2"))
+	harness.Converges(t, p.present("a.qcow2", args{"capacity": "10 GiB"}), p.content)
+	assert.Equal(t, 10<<30, imageAt(t, p.path("a.qcow2")).Size)
+}

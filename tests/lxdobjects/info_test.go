@@ -111,3 +111,13 @@ func TestListingThatRacesWithADeletionIsNotEmpty(t *testing.T) {
 	result := harness.Task{Module: "lxd_storage_pool_info", Args: args{"url": "unix:" + socket}}.OK(t)
 	require.Equal(t, "kept", only(t, result, "storage_pools")["name"])
 }
+
+func TestInfoOnAnEmptyServer(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{lab.KindLXD, lab.KindIncus} {
+		s := site{lab.NewServer(t, kind, lab.Options{Empty: true}), t}
+		for _, module := range []string{"info", "storage_pool_info"} {
+			require.Equal(t, []any{}, s.task(module, nil).OK(t)["storage_pools"], "%s_%s", kind, module)
+		}
+	}
+}

@@ -48,7 +48,7 @@ func (r Running) forgetResolved(live, want *xmldef.Node) {
 		cpu.Set("mode", "")
 		remove(cpu, func(child *node) bool { return child.Name == "model" })
 	}
-	// Before 9.2, libvirt picks the firmware at each start.
+	// libvirt 9.0 picks the firmware at each start.
 	if os := want.Child("os"); os.Attr("firmware") != "" && live.Child("os").Attr("firmware") == "" &&
 		(os.Attr("firmware") == "efi") == (live.Child("os", "loader").Attr("type") == "pflash") {
 		os.Set("firmware", "")

@@ -22,6 +22,9 @@ func (p *planner) planDefinition() error {
 	if err != nil {
 		return err
 	}
+	if p.have.active() {
+		p.have.running().CarrySlots(definition)
+	}
 	rewrites := domainxml.RewritesIn(p.have.stored)
 	maps.Copy(rewrites, p.rewrites)
 	changes, rewritten := rewrites.Sort(changes)

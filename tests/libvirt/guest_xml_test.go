@@ -220,10 +220,12 @@ func TestRestartRequired(t *testing.T) {
 	first := disk(s.pool().started().put("a"), "vda", "")
 	g := s.guest().defined(first).started()
 	id := g.Virsh(t, "domid", g.name)
-	for xml, pending := range map[string]bool{
-		strings.Replace(g.xml(first), ">16<", ">32<", 1): true, g.xml(""): true, g.xml(first + "<sound model='ac97'/>"): true,
-		strings.Replace(g.xml(first), "<os>", "<title>new</title><os>", 1): false,
+	// The sound card must not take the slot of the disk that comes back with it.
+	for i, xml := range []string{
+		strings.Replace(g.xml(first), ">16<", ">32<", 1), g.xml(""), g.xml(first + "<sound model='ac97'/>"),
+		strings.Replace(g.xml(first), "<os>", "<title>new</title><os>", 1),
 	} {
+		pending := i < 3
 		task := g.want(args{"state": "running", "xml": xml})
 		assert.Equal(t, pending, task.InCheckMode().OK(t)["restart_required"], xml)
 		assert.Equal(t, pending, harness.Converges(t, task, g.state)["restart_required"], xml)

@@ -2,6 +2,7 @@ package lxd_test
 
 import (
 	"encoding/json"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -68,13 +69,15 @@ func (f *fake) routes() http.Handler {
 	mux := http.NewServeMux()
 	handle := func(pattern string, answer func(decode func(any)) any) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			// An unread body would close the connection under a client that is still writing.
+			body, _ := io.ReadAll(r.Body)
 			f.Lock()
 			defer f.Unlock()
 			reply := args{"type": "sync"}
 			if r.Method != http.MethodGet {
 				reply["type"], f.job = "async", api.Operation{ID: "job", StatusCode: api.Success}
 			}
-			reply["metadata"] = answer(func(into any) { _ = json.NewDecoder(r.Body).Decode(into) })
+			reply["metadata"] = answer(func(into any) { _ = json.Unmarshal(body, into) })
 			if failure, ok := reply["metadata"].(api.StatusError); ok {
 				w.WriteHeader(failure.Status())
 				reply = args{"type": "error", "error": failure.Error(), "error_code": failure.Status()}

@@ -131,6 +131,7 @@ func fakeServer(t *testing.T, replies map[string]string) (url string) {
 	listener, err := net.Listen("unix", socket)
 	require.NoError(t, err)
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body) // or the client may still be writing when the connection closes
 		reply, known := replies[r.Method+" "+r.URL.Path]
 		if !known {
 			reply = `{"type": "error", "error_code": 404, "error": "not found"}`

@@ -59,7 +59,9 @@ func FuzzReconcileLeavesTheWishAlone(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, xmldef.Format(wish), xmldef.Format(definition))
 		_, _, _ = Reconcile(definition, wish)
-		Running{Live: definition, Stored: definition}.Pending(wish)
+		running := Running{Live: definition, Stored: definition}
+		running.Pending(wish)
+		running.CarrySlots(wish.Copy())
 		require.Equal(t, xmldef.Format(definition), xmldef.Format(wish))
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/beevik/etree"
+
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
@@ -12,20 +14,16 @@ import (
 // Otherwise libvirt deals the slots out anew. It leaves the layout to a wish that alters a bus.
 func carrySlots(have, want *node, changes []module.Change) {
 	devices := want.Child("devices")
-	if devices == nil || slices.ContainsFunc(changes, func(change module.Change) bool {
+	if devices == nil {
+		devices = want.Add("devices")
+		devices.Source = xmldef.Ensure(want.Source, "devices")
+	}
+	if slices.ContainsFunc(changes, func(change module.Change) bool {
 		return change.Before != nil && strings.HasPrefix(change.Path[1], "devices/controller[pci")
 	}) {
 		return
 	}
-	taken := map[string]bool{}
-	for _, device := range devices.Children {
-		taken[slotOf(device)] = true
-	}
-	// On an i440fx board, the first video card must have slot 2.
-	if have.Child("devices", "video") == nil && (devices.Child("video") != nil || devices.Child("graphics") != nil) &&
-		family(have.Child("os", "type").Attr("machine")) == "pc" {
-		taken["0:2"] = true
-	}
+	taken := takenSlots(have, devices)
 	xmldef.EachPair(have.Child("devices"), devices, func(old, device *node) {
 		if old == nil || old.Source == nil {
 			return
@@ -74,4 +72,34 @@ func sameHardware(old, device *node) bool {
 		return device.Child("target").Attr("bus") == old.Child("target").Attr("bus") && (device.Attr("model") == "" || device.Attr("model") == old.Attr("model"))
 	}
 	return xmldef.Equal(old, device)
+}
+
+// CarrySlots gives a device that the running guest has, and the stored one lacks, its present slot in a new definition.
+func (r Running) CarrySlots(definition *etree.Element) {
+	rule := storedRules(definition)
+	live, want := rule.Read(r.Live), rule.Read(definition)
+	if want.Child("devices") == nil || live.Child("os", "type").Attr("machine") != want.Child("os", "type").Attr("machine") {
+		return
+	}
+	taken := takenSlots(live, want.Child("devices"))
+	xmldef.EachPair(live.Child("devices"), want.Child("devices"), func(old, device *node) {
+		if device != nil && (device.Name == "disk" || device.Name == "interface") && slotOf(old) != "" && !taken[slotOf(old)] &&
+			old.Child("address").Attr("function") == "0" && device.Child("address") == nil && sameHardware(old, device) {
+			device.Source.AddChild(old.Child("address").Source.Copy())
+		}
+	})
+}
+
+// takenSlots are those that the devices of a new definition claim.
+func takenSlots(have, devices *node) map[string]bool {
+	taken := map[string]bool{}
+	for _, device := range devices.Children {
+		taken[slotOf(device)] = true
+	}
+	// On an i440fx board, the first video card must have slot 2.
+	if have.Child("devices", "video") == nil && (devices.Child("video") != nil || devices.Child("graphics") != nil) &&
+		family(have.Child("os", "type").Attr("machine")) == "pc" {
+		taken["0:2"] = true
+	}
+	return taken
 }

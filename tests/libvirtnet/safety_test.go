@@ -46,7 +46,10 @@ func (n network) holdsFallback() bool {
 }
 
 func TestSafetyANetworkInUseIsNeitherStoppedNorRemoved(t *testing.T) {
-	n := parallel(t).start("")
+	n := parallel(t)
+	// A name such as virbr1 would pass to another test's network, along with the guest that names it.
+	bridge := `<bridge name='` + n.name + `'/>`
+	n.start(bridge)
 	byName, byBridge := n.idleGuest("-a", lab.GuestNIC(n.name)), n.idleGuest("-b", bridgeNIC(n.bridge()))
 	ports := n.ports()
 	for _, options := range []args{{"state": "absent"}, {"state": "inactive", "xml": n.xml(jumbo)}, {"command": "destroy"}, {"command": "undefine"}} {
@@ -56,6 +59,9 @@ func TestSafetyANetworkInUseIsNeitherStoppedNorRemoved(t *testing.T) {
 	assert.Equal(t, ports, n.ports())
 	assert.Contains(t, n.converges(n.task(args{"state": "absent", "force": true}), "stop", "undefine").Warnings(), byName)
 	assert.Contains(t, n.daemon.Virsh(t, "domstate", byName), "paused")
+
+	heir := newNetwork(t).start(bridge)
+	assert.NotContains(t, heir.task(args{"state": "absent"}).Fails(t, byBridge).Msg(), byName)
 }
 
 func TestSafetyAStoppedGuestKeepsItsNetworkDefined(t *testing.T) {

@@ -85,7 +85,8 @@ func childAttr(element *etree.Element, tag, name string) string {
 func plugged(all []Interface, network, bridge string) []Interface {
 	found := []Interface{}
 	for _, i := range all {
-		if i.network == network || bridge != "" && i.bridge == bridge {
+		// One of the type network keeps showing its own network's last bridge, whose name another may have by now.
+		if i.network == network || bridge != "" && i.bridge == bridge && i.element.SelectAttrValue("type", "") != "network" {
 			found = append(found, i)
 		}
 	}

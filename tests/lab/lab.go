@@ -5,6 +5,7 @@
 package lab
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -73,15 +74,21 @@ func LeaveOut(t T, what string) {
 	if os.Getenv("CI") == "true" {
 		t.Fatalf("needs %s, and CI=true allows nothing to be left out; see scripts/setup.sh", what)
 	}
+	check(t, NoteLeftOut("whatever needs "+what))
+}
+
+// NoteLeftOut adds a line to that record. Alone, it is for outside data, which setup cannot install and CI may lack.
+func NoteLeftOut(line string) error {
 	path := os.Getenv("BRISK_LEFT_OUT")
 	if path == "" {
-		return
+		return nil
 	}
 	list, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	check(t, err)
-	_, err = fmt.Fprintln(list, "whatever needs", what)
-	check(t, err)
-	check(t, list.Close())
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(list, line)
+	return errors.Join(err, list.Close())
 }
 
 // Slow skips the test in the quick tier.

@@ -20,7 +20,9 @@ func TestGuestsOfOtherToolsSettle(t *testing.T) {
 	lab.Slow(t)
 	folder := os.Getenv("BRISK_GUEST_SAMPLES")
 	if folder == "" {
-		t.Skip("BRISK_GUEST_SAMPLES names no folder of guests")
+		const leftOut = "the guests of other tools (BRISK_GUEST_SAMPLES names no folder)"
+		require.NoError(t, lab.NoteLeftOut(leftOut))
+		t.Skip(leftOut)
 	}
 	t.Parallel()
 	files, err := filepath.Glob(filepath.Join(folder, "*.xml"))

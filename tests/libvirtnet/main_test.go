@@ -41,9 +41,7 @@ func parallel(t *testing.T) network {
 }
 
 func slow(t *testing.T) network {
-	if testing.Short() {
-		t.Skip("full tier")
-	}
+	lab.Slow(t)
 	return parallel(t)
 }
 

@@ -1,7 +1,6 @@
 package pvesim
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -17,7 +16,7 @@ var sharedSchema = sync.OnceValues(func() (*Schema, error) {
 	if path := os.Getenv("PVE_API_SCHEMA"); path != "" {
 		return LoadSchema(path)
 	}
-	return nil, noteLeftOut()
+	return nil, lab.NoteLeftOut(schemaLeftOut)
 })
 
 // Start serves a fresh cluster on loopback until the test ends; that takes about a millisecond.
@@ -59,19 +58,4 @@ func (s *Server) PasswordLogin() map[string]any {
 	return map[string]any{
 		"api_host": s.Host, "api_port": s.Port, "ca_path": s.CAFile, "api_user": RootUser, "api_password": Secret,
 	}
-}
-
-// noteLeftOut is not lab.LeaveOut, which fails under CI=true: the schema cannot be installed, so CI may lack it.
-func noteLeftOut() error {
-	path := os.Getenv("BRISK_LEFT_OUT")
-	if path == "" {
-		return nil
-	}
-	list, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	defer list.Close()
-	_, err = fmt.Fprintln(list, schemaLeftOut)
-	return err
 }

@@ -9,6 +9,7 @@ export BRISK_LEFT_OUT := $(CURDIR)/build/left-out
 
 FUZZTIME ?= 30s
 BRISK_SOAK ?= 2000
+BRISK_SERVERS ?= both
 GO_TEST := go test -count=1 -p 2 -parallel 4
 UNITS := ./pkg/... ./modules/... ./collection/...
 
@@ -53,7 +54,7 @@ test: setup-test lint ## Run the linters, the unit tests and the quick tests aga
 
 test-slow: setup-test ## Run every test against real servers, on every Ansible version
 	@$(FORGET_LEFT_OUT)
-	$(GO_TEST) -timeout 120m ./tests/...
+	BRISK_SERVERS=$(BRISK_SERVERS) $(GO_TEST) -timeout 120m ./tests/...
 	@$(SHOW_LEFT_OUT)
 
 bench: setup-test ## Compare speed with the Python modules

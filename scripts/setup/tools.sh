@@ -85,6 +85,22 @@ provide_cloud_init_rootfs() {
 	mv "$work/rootfs.tar" "$tools/cloud-init-rootfs.tar"
 }
 
+# The lab mounts this root's /usr and /etc over the machine's, inside a daemon's own namespace.
+provide_newest_servers() {
+	local root=$tools/newest-servers keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+	[ -d "$root" ] && return
+	on_debian && have mmdebstrap && [ "$(id -u)" = 0 ] || return 1
+	echo "setup: building Debian 13 with the Incus and libvirt of its backports in $root" >&2
+	rm -rf "$root.partial"
+	mmdebstrap --quiet --variant=apt --aptopt='APT::Default-Release "trixie-backports"' \
+		--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
+		--include=incus-base,uidmap,skopeo,umoci,docker-registry,ca-certificates,btrfs-progs,e2fsprogs,dnsmasq-base,iptables,nftables,iproute2,mount,procps \
+		--include=libvirt-daemon-system,libvirt-daemon-driver-qemu,qemu-system-x86,qemu-utils,ovmf,swtpm,swtpm-tools,netcat-openbsd \
+		trixie "$root.partial" "deb [signed-by=$keyring] $(debian_mirror) trixie main" \
+		"deb [signed-by=$keyring] $(debian_mirror) trixie-backports main" || return 1
+	mv "$root.partial" "$root"
+}
+
 # Built here, because a linter must come from a Go as new as the code's.
 provide_go_tool() {
 	[ -x "$tools/bin/$1" ] && return

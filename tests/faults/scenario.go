@@ -111,6 +111,7 @@ func find(t *testing.T, name string) module.Module {
 
 // Run runs all the kit's tests. It fails if one of the calling package's modules has no scenario.
 func Run(t *testing.T, scenarios []Scenario) {
+	lab.BeyondQuickTier(t)
 	dir, err := os.Getwd()
 	require.NoError(t, err)
 	var meddled sync.Map

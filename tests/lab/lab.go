@@ -97,6 +97,7 @@ func Slow(t T) {
 	if testing.Short() {
 		t.Skipf("slow: runs in make test-slow")
 	}
+	BeyondQuickTier(t)
 }
 
 func check(t T, err error) {

@@ -55,7 +55,7 @@ func NewLibvirt(t T, options LibvirtOptions) *Libvirtd {
 	for _, program := range []string{"libvirtd", "virtlogd", "virsh", "dnsmasq", "qemu-system-x86_64", "qemu-img"} {
 		Need(t, Program(program) != "", program)
 	}
-	n := NewNamespace(t, "libvirt", "/etc/libvirt", "/var/lib/libvirt", "/var/log/libvirt", "/var/cache/libvirt")
+	n := newNamespace(t, "libvirt", rootFor(t), []string{"/etc/libvirt", "/var/lib/libvirt", "/var/log/libvirt", "/var/cache/libvirt"})
 	l := &Libvirtd{Namespace: n, Socket: filepath.Join(n.Dir, "libvirt-sock"), LogPath: filepath.Join(n.Dir, "daemon.log")}
 	config := fmt.Sprintf(libvirtdConfig, n.Dir) + options.Config + "\n"
 	if options.Prepare != nil {
@@ -77,9 +77,9 @@ func NewLibvirt(t T, options LibvirtOptions) *Libvirtd {
 // shareCapabilities spares a daemon the seconds that it takes to probe QEMU, if another of this process has done so.
 func shareCapabilities(t T, n *Namespace) {
 	t.Helper()
-	cache := filepath.Join(n.Dir, "capabilities")
+	cache := filepath.Join(n.Dir, "capabilities-"+string(VersionsOf(t)))
 	check(t, os.Mkdir(cache, 0o700))
-	probed, _ := filepath.Glob(filepath.Join(filepath.Dir(n.Dir), "libvirt-*", "capabilities", "*.xml"))
+	probed, _ := filepath.Glob(filepath.Join(filepath.Dir(n.Dir), "libvirt-*", filepath.Base(cache), "*.xml"))
 	for _, path := range probed {
 		if content, err := os.ReadFile(path); err == nil {
 			check(t, os.WriteFile(filepath.Join(cache, filepath.Base(path)), content, 0o600))

@@ -38,6 +38,12 @@ type Namespace struct {
 // Inside, each folder in hide that exists is replaced by an empty one.
 func NewNamespace(t T, name string, hide ...string) *Namespace {
 	t.Helper()
+	return newNamespace(t, name, "", hide)
+}
+
+// newNamespace takes its programs and their configuration from root, unless that is empty.
+func newNamespace(t T, name, root string, hide []string) *Namespace {
+	t.Helper()
 	Need(t, os.Geteuid() == 0, "root, to run real servers")
 	Need(t, canUnshare(), "permission to create namespaces")
 	Need(t, Program("ip") != "", "iproute2")
@@ -51,7 +57,7 @@ func NewNamespace(t T, name string, hide ...string) *Namespace {
 	sweep, err := janitor(removeCgroups, dirs...)
 	check(t, err)
 
-	n.holder = exec.Command("/bin/sh", "-ec", n.holderScript(name, hide))
+	n.holder = exec.Command("/bin/sh", "-ec", n.holderScript(name, root, hide))
 	n.holder.Env = []string{systemPath}
 	n.holder.Dir = "/"
 	n.holder.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Cloneflags: syscall.CLONE_NEWPID}
@@ -85,10 +91,15 @@ var canUnshare = sync.OnceValue(func() bool {
 	return exec.Command("unshare", "--net", "--mount", "--pid", "--fork", "true").Run() == nil
 })
 
-func (n *Namespace) holderScript(name string, hide []string) string {
+func (n *Namespace) holderScript(name, root string, hide []string) string {
 	var outside, inside strings.Builder
 	// A fresh sysfs shows this network's interfaces rather than the host's.
 	inside.WriteString("mount -n -t proc proc /proc; umount -n -l /sys; mount -n -t sysfs sysfs /sys\n")
+	if root != "" {
+		// Each namespace writes to a copy of its own. Between the two mounts, only the libraries' cache is out of step.
+		fmt.Fprintf(&inside, "cp -a %[1]s/etc %[2]s; mount -n --bind %[2]s /etc; mount -n --bind -o ro %[1]s/usr /usr; hash -r\n",
+			quote(root), quote(filepath.Join(n.Dir, "etc")))
+	}
 	for _, dir := range append([]string{"/run", cgroupRoot}, hide...) {
 		fmt.Fprintf(&inside, "[ ! -d %[1]s ] || mount -n -t tmpfs -o mode=755 tmpfs %[1]s\n", quote(dir))
 	}

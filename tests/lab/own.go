@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"strings"
 	"sync"
 	"testing"
 )
@@ -27,12 +26,8 @@ func OwnServers(t *testing.T) {
 }
 
 func poolOf(t T) *pool {
-	if named, ok := t.(interface{ Name() string }); ok {
-		for name := named.Name(); name != ""; name = name[:max(0, strings.LastIndex(name, "/"))] {
-			if own, found := ownPools.Load(name); found {
-				return own.(*pool)
-			}
-		}
+	if own, found := inherited(&ownPools, t); found {
+		return own.(*pool)
 	}
 	return &sharedPool
 }
@@ -40,6 +35,9 @@ func poolOf(t T) *pool {
 // pooled returns the test's server of a kind.
 func pooled[S any](t T, kind string, start func(T) *S) *S {
 	t.Helper()
+	if kind != KindLXD {
+		kind += " " + string(VersionsOf(t))
+	}
 	p := poolOf(t)
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -56,7 +56,11 @@ func NewServer(t T, kind string, options Options) *Server {
 	s := &Server{Kind: kind, owner: t}
 	Need(t, s.daemonPath() != "" && s.clientPath() != "", kind+" and its client")
 	Need(t, Program("dnsmasq") != "", "dnsmasq")
-	s.Namespace = NewNamespace(t, kind, "/var/lib/lxcfs", "/var/lib/lxc")
+	root := ""
+	if kind == KindIncus {
+		root = rootFor(t)
+	}
+	s.Namespace = newNamespace(t, kind, root, []string{"/var/lib/lxcfs", "/var/lib/lxc"})
 	s.Dir = filepath.Join(s.Namespace.Dir, "state")
 	s.Socket = filepath.Join(s.Dir, "unix.socket")
 	s.LogPath = filepath.Join(s.Namespace.Dir, "daemon.log")

@@ -14,6 +14,8 @@ import (
 type snapshot struct {
 	guest, target *proxmox.Guest
 	storages      proxmox.Storages
+	// storedISO is iso_image as the slot would name it.
+	storedISO string
 	// snapshots and sharing are only read for a volume that is to be destroyed or handed over.
 	snapshots []*proxmox.Snapshot
 	sharing   proxmox.Sharing
@@ -30,6 +32,11 @@ func (d *disk) volume(guest *proxmox.Guest) string {
 	return guest.OwnVolume(d.key, cmp.Or(guest.Config[d.key], string(guest.Pending[d.key].Value)))
 }
 
+// importsUnconverted tells an import into a template that was cut short before it became a base volume.
+func (d *disk) importsUnconverted(guest *proxmox.Guest) bool {
+	return d.importFrom != "" && guest.State == proxmox.Template && guest.PlainDisks()[d.key] != ""
+}
+
 func (d *disk) Observe(ctx context.Context) (have snapshot, err error) {
 	if have.guest, err = d.client.Inspect(ctx, d.vm); have.guest == nil {
 		return have, err
@@ -44,8 +51,10 @@ func (d *disk) Observe(ctx context.Context) (have snapshot, err error) {
 	case d.state == "moved" && !d.isOnTarget(present):
 		takesVolume = d.deleteMoved
 		have.storages, err = d.client.Storages(ctx, have.guest.Node)
-	case d.state == "present" && (value == "" || d.create == "forced"):
-		have.storages, err = d.client.Storages(ctx, have.guest.Node)
+	case d.state == "present" && (value == "" || d.create == "forced" || d.importsUnconverted(have.guest)):
+		have.storages, err = d.client.Storages(ctx, have.guest.Node, proxmox.Params{d.key: d.isoImage})
+	case d.state == "present":
+		have.storedISO, err = d.client.AsStored(ctx, have.guest, d.key, d.isoImage)
 	case d.state == "resized":
 		if size, _ := property.ParseSize(d.size, 1); size > present.Size() || strings.HasPrefix(d.size, "+") {
 			err = d.client.RefreshSize(ctx, have.guest, d.key)

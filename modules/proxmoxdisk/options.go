@@ -92,5 +92,5 @@ func (d *disk) driveItems() (property.Items, error) {
 		}
 		items[option.name] = value
 	}
-	return items, nil
+	return items, property.FitDrive(d.key, items)
 }

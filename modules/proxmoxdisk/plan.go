@@ -70,7 +70,12 @@ func (p *planner) lackDisk() {
 }
 
 func (p *planner) write(action string, params proxmox.Params, changes ...module.Change) {
-	p.Add(action, func(ctx context.Context) error { return p.client.Configure(ctx, p.guest, params) }, changes...)
+	p.Add(action, func(ctx context.Context) error {
+		if err := p.client.Configure(ctx, p.guest, params); err != nil || p.guest.State != proxmox.Template {
+			return err
+		}
+		return p.client.FinishImports(ctx, p.guest, params)
+	}, changes...)
 }
 
 func (p *planner) set(action string, drive property.Items, more ...module.Change) {
@@ -129,27 +134,20 @@ func (p *planner) planPresence() error {
 	if size, err := property.ParseSize(p.size, property.GiB); err == nil && p.holdsData() && size > p.drive.Size() {
 		p.warn("it stays at %s; state resized would grow it", p.drive.Size())
 	}
-	merged := maps.Clone(p.drive)
-	// QEMU refuses a total limit beside one for reads or writes, so the kind that the task sets replaces the other.
-	for _, unit := range []string{"mbps", "iops"} {
-		total, split := p.wanted[unit] != "", p.wanted[unit+"_rd"]+p.wanted[unit+"_wr"] != ""
-		maps.DeleteFunc(merged, func(key, _ string) bool {
-			isSplit := strings.Contains(key, "_rd") || strings.Contains(key, "_wr")
-			return strings.HasPrefix(strings.TrimPrefix(key, "m"), strings.TrimPrefix(unit, "m")) && ((total && isSplit) || (split && !isSplit))
-		})
-	}
-	maps.Copy(merged, p.wanted)
-	maps.DeleteFunc(merged, func(_, value string) bool { return value == "" })
-	if p.isoImage != "" && p.isoImage != merged["file"] {
+	merged := property.MergeDrive(p.drive, p.wanted)
+	if p.isoImage != "" && p.storedISO != merged["file"] {
 		merged["file"] = p.isoImage
 		delete(merged, "size")
 	}
-	if property.Drive().Same(merged, p.drive) {
-		p.say("Disk %s is up to date in VM %d")
-		return nil
+	if !property.Drive().Same(merged, p.drive) {
+		p.set("configure", merged)
 	}
-	p.set("configure", merged)
-	p.say("Disk %s updated in VM %d")
+	if p.importsUnconverted(p.guest) && p.storages.MakesBases(p.drive.Storage()) {
+		p.Add("template", func(ctx context.Context) error { return p.client.ConvertDisk(ctx, p.guest, p.key) }, module.Changed(nil, "present", "base_disks", p.key))
+	}
+	if p.say("Disk %s is up to date in VM %d"); len(p.Steps) > 0 {
+		p.say("Disk %s updated in VM %d")
+	}
 	return nil
 }
 
@@ -173,6 +171,9 @@ func (p *planner) planCreation() error {
 		return errors.New("size must be more than 0")
 	default:
 		drive["file"] = p.storage + ":" + strconv.FormatFloat(float64(size)/float64(property.GiB), 'f', -1, 64)
+	}
+	if err := property.FitDrive(p.key, drive); err != nil {
+		return err
 	}
 	p.Missing = p.storages.Lacking(drive.Storage())
 	p.set("create", drive, p.leftOver()...)
@@ -224,6 +225,10 @@ func (p *planner) planRemoval() error {
 		return nil
 	case destroys:
 		p.guard()
+		// A disk that was never attached only becomes unused, whatever force says.
+		if p.guest.AwaitsVolume(p.key) && p.volume(p.guest) != "" && !p.drive.IsCloudInit() {
+			params["delete"] += "," + p.nextUnusedSlot()
+		}
 		p.write("delete", params.Flag("force", true),
 			append(proxmox.Destroyed(p.volume(p.guest)), proxmox.Change(p.key, cmp.Or(p.value, string(pending.Value)), ""))...)
 		p.say("Disk %s removed from VM %d")
@@ -246,6 +251,20 @@ func (p *planner) planRemoval() error {
 		p.Blocked = append(p.Blocked, fmt.Errorf("can't remove drive '%s' - protection mode enabled; turn protection off first", p.key))
 	}
 	return nil
+}
+
+// nextUnusedSlot is where the server puts a volume that leaves its slot. The write's digest keeps that true.
+func (p *planner) nextUnusedSlot() string {
+	for key, value := range p.guest.Config {
+		if isUnused(key) && proxmox.VolumeIn(key, value) == p.volume(p.guest) {
+			return key
+		}
+	}
+	for index := 0; ; index++ {
+		if slot := fmt.Sprint("unused", index); p.guest.Config[slot] == "" {
+			return slot
+		}
+	}
 }
 
 func (d *disk) Report(_ context.Context, outcome module.Outcome[snapshot]) (module.Data, error) {

@@ -9,24 +9,11 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
-
-// cloneMark heads the description of a clone that still lacks its settings. The description
-// is the only free text that the clone call itself can set.
-const cloneMark = "brisk.virt: this clone is not finished. Run its task again."
-
-func isUnfinished(guest *proxmox.Guest) bool {
-	return strings.HasPrefix(guest.Config["description"], cloneMark)
-}
-
-func unmarked(description string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(description, cloneMark), "\n")
-}
 
 // bootDevices lists what the boot order names.
 func bootDevices(guest *proxmox.Guest) []string {
@@ -38,7 +25,7 @@ func bootDevices(guest *proxmox.Guest) []string {
 // mayLackDrives tells the signs of a clone that died between two disks, and was then unlocked by hand.
 // The server writes the copy's configuration after each disk, and takes a disk that is removed out of the boot order.
 func mayLackDrives(guest *proxmox.Guest) bool {
-	return isUnfinished(guest) ||
+	return bears(guest, cloneMark) ||
 		slices.ContainsFunc(bootDevices(guest), func(key string) bool { return property.IsDrive(key) && guest.Config[key] == "" })
 }
 
@@ -49,19 +36,10 @@ func (p *planner) checkCopied() error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.have.origin.Config)) {
 		isDisk := property.IsDrive(key) && !drive(p.have.origin.Config[key]).IsCD()
-		if isDisk && p.guest.Config[key] == "" && (isUnfinished(p.guest) || slices.Contains(bootDevices(p.guest), key)) {
+		if isDisk && p.guest.Config[key] == "" && (bears(p.guest, cloneMark) || slices.Contains(bootDevices(p.guest), key)) {
 			return fmt.Errorf("VM %d lacks %s of its source, so the clone was cut short; remove it with state: absent, then run the task again",
 				p.guest.ID, key)
 		}
-	}
-	return nil
-}
-
-// checkSettled refuses a clone that another task has left without its settings. It would boot with those of its source.
-func (p *planner) checkSettled() error {
-	_, describes := p.wanted["description"]
-	if p.clone == "" && isUnfinished(p.guest) && p.state != "stopped" && (!describes || !p.update) {
-		return errors.New("it is a clone that still lacks its settings; run its task again, or take that note out of its description")
 	}
 	return nil
 }
@@ -86,7 +64,7 @@ func (p *planner) planClone() error {
 	if p.have.origin == nil {
 		p.Missing = append(p.Missing, fmt.Errorf("source of the clone: snapshot '%s' does not exist in VM %d", p.snapname, source.ID))
 	} else if flaw = cmp.Or(flaw, p.have.origin.Complete()); isUnfinished(source) {
-		flaw = errors.New("it is a clone that is not finished; run its task again first")
+		flaw = errors.New("it is a clone or an import that is not finished; run its task again first")
 	}
 	if flaw != nil {
 		return fmt.Errorf("source of the clone, VM %d: %w", source.ID, flaw)
@@ -97,10 +75,20 @@ func (p *planner) planClone() error {
 	changes = append(changes, module.Changed(nil, source.ID, "source"), proxmox.Change("name", "", p.name))
 	settings := maps.Clone(p.wanted)
 	delete(settings, "name")
-	unfinished := len(settings) > 0 || p.template
+	detours, err := p.planDetour()
+	if err != nil {
+		return err
+	}
+	home, unfinished := p.guest.Node, len(settings) > 0 || p.template || detours
+	if detours {
+		p.guest.Node = source.Node
+	}
 	p.Add("clone", func(ctx context.Context) error {
 		return p.withID(ctx, func(id int) error { return p.copy(ctx, id, unfinished) })
 	}, changes...)
+	if detours {
+		p.Add("migrate", p.arriveAt(home))
+	}
 	needed := storages(compare(settings, source.Config, passwordDiffers, true).set, source.Config)
 	p.Missing = append(p.Missing, p.have.storages.Lacking(append(needed, p.storage)...)...)
 	if unfinished {
@@ -112,7 +100,7 @@ func (p *planner) planClone() error {
 		if p.template {
 			changes = append(changes, p.enter(proxmox.Template))
 		}
-		p.Add("configure", p.configureCopy, changes...)
+		p.Add("configure", p.finish, changes...)
 	}
 	p.sayNew(p.have.nextID)
 	return nil
@@ -125,6 +113,9 @@ func (p *planner) copy(ctx context.Context, id int, unfinished bool) error {
 		params["format"] = "qcow2"
 	}
 	params.Set("name", p.name).Set("pool", p.pool).Set("snapname", p.snapname).Set("storage", p.storage).Set("format", p.format)
+	if p.have.sourceStorages != nil && len(p.have.sourceStorages.Lacking(p.storage)) > 0 {
+		delete(params, "storage") // the migration sees to it
+	}
 	if p.guest.Node != source.Node {
 		params["target"] = p.guest.Node
 	}
@@ -132,15 +123,4 @@ func (p *planner) copy(ctx context.Context, id int, unfinished bool) error {
 		params["description"] = cloneMark + "\n" + unmarked(source.Config["description"])
 	}
 	return p.client.Write(ctx, http.MethodPost, source.Path("/clone"), params, p.client.Limits.Copy)
-}
-
-func (p *planner) configureCopy(ctx context.Context) error {
-	if err := p.client.ReadConfig(ctx, p.guest); err != nil {
-		return module.Refused(err)
-	}
-	d := p.difference(p.guest, passwordDiffers)
-	for _, why := range d.kept {
-		p.run.Warn(fmt.Sprintf("%s: %s", p.vm, why))
-	}
-	return p.configure(ctx, d, p.template)
 }

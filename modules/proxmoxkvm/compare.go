@@ -129,12 +129,11 @@ func (d *difference) compareDrive(key, value string) {
 	case want.Storage() != "" && want.Storage() != have.Storage():
 		d.keep(key, "stays on the storage %s; move it with proxmox_disk", have.Storage())
 	}
-	merged := maps.Clone(have)
-	for option, setting := range want {
-		if !slices.Contains([]string{"file", "size", "format", "import-from"}, option) {
-			merged[option] = setting
-		}
-	}
+	options := maps.Clone(want)
+	maps.DeleteFunc(options, func(option, _ string) bool {
+		return slices.Contains([]string{"file", "size", "format", "import-from"}, option)
+	})
+	merged := property.MergeDrive(have, options)
 	differs := !property.Drive().Same(merged, have)
 	if key == "efidisk0" || key == "tpmstate0" {
 		if differs {
@@ -144,6 +143,11 @@ func (d *difference) compareDrive(key, value string) {
 	}
 	if differs {
 		d.set[key] = property.Drive().Print(merged)
+	}
+	if want["import-from"] != "" {
+		size = want.Size()
+	} else if want.Size() > max(size, have.Size()) && have.Size() > 0 && !have.IsCD() {
+		d.keep(key, "stays at %s, since size= only describes a disk; write %s:GIB, or grow it with proxmox_disk", max(size, have.Size()), have.Storage())
 	}
 	if allocates && size > have.Size() && have.Size() > 0 {
 		d.grow[key] = size

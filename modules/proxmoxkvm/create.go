@@ -77,19 +77,30 @@ func (p *planner) planCreation() error {
 		changes = append(changes, module.Changed(nil, p.archive, "source"))
 	}
 	p.Missing = p.have.storages.Lacking(append(storages(config, nil), p.storage)...)
+	// An import must grow before it becomes a base volume, and that takes calls of its own.
+	unfinished := p.growsImports()
+	if unfinished {
+		config["description"] = importMark + "\n" + config["description"]
+		delete(config, "lock")
+	} else {
+		config.Flag("template", p.template)
+	}
 	p.Add("create", func(ctx context.Context) error {
-		if err := p.withID(ctx, func(id int) error { return p.create(ctx, id, config) }); err != nil || !p.template {
+		if err := p.withID(ctx, func(id int) error { return p.create(ctx, id, config) }); err != nil {
 			return err
+		} else if unfinished {
+			return module.Partial(p.finish(ctx))
+		} else if p.template {
+			return p.client.FinishImports(ctx, p.guest, config)
 		}
-		return p.convertImports(ctx, config)
+		return nil
 	}, changes...)
 	p.sayNew(p.have.nextID)
 	return nil
 }
 
 func (p *planner) create(ctx context.Context, id int, config proxmox.Params) error {
-	params := maps.Clone(config).Set("vmid", strconv.Itoa(id)).Set("pool", p.pool).Set("storage", p.storage).
-		Set("archive", p.archive).Flag("template", p.template)
+	params := maps.Clone(config).Set("vmid", strconv.Itoa(id)).Set("pool", p.pool).Set("storage", p.storage).Set("archive", p.archive)
 	if _, given := p.wanted["args"]; p.defaults == "compatibility" && p.archive == "" && p.IsRoot() && !given {
 		params["args"] = fmt.Sprintf("-serial unix:/var/run/qemu-server/%d.serial,server,nowait", id)
 	}
@@ -115,6 +126,9 @@ func (p *planner) removeShell(ctx context.Context, id int, failure error) error 
 	}
 	if err != nil && !proxmox.IsGone(err) {
 		return module.Partial(fmt.Errorf("%w; remove the empty VM %d that it left, which this task could not: %s", failure, id, err.Error()))
+	}
+	if proxmox.IsStorageBusy(failure) {
+		return module.Conflict(failure)
 	}
 	return module.Refused(failure)
 }

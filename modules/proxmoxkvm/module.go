@@ -73,10 +73,11 @@ func (t *task) vmOptions() []argspec.Option {
 		{Name: "with_local_disks", Into: &t.withLocalDisks, Default: false, Doc: "Lets O(migrate) copy the disks of a running VM that are not on shared storage."},
 		{Name: "force", Into: &t.force,
 			Doc: "With V(stopped), V(absent) and V(template), cuts the power of a guest that has not shut down within O(timeout); " +
-				"the last two leave a running VM alone without it. With V(restarted), resets the VM instead of rebooting it.\n\n" +
+				"the last two leave a running VM alone without it. With V(restarted), resets the VM instead of rebooting it, or stops and starts it if changes are pending.\n\n" +
 				"It also lets a volume be destroyed, converted or migrated although another guest has attached it."},
 		{Name: "timeout", Into: &t.timeout, Default: proxmox.DefaultTimeout,
-			Doc: "Seconds to wait for each operation. Left at 30, whatever copies a disk or memory gets an hour: a clone, restore, import, migration or hibernation.\n\n" +
+			Doc: "Seconds to wait for each operation. Left at 30, whatever copies a disk or memory gets an hour: a clone, restore, import, migration or hibernation. " +
+				"A start then gets as long as the server allows it.\n\n" +
 				"With O(force), V(0) cuts the power at once."},
 		{Name: "purge", Into: &t.purge, Default: false, Doc: "With V(absent), also takes the VM out of HA, replication and backup jobs. A VM with an HA resource or a replication job cannot be removed without it."},
 		{Name: "destroy_unreferenced_disks", Into: &t.destroyUnreferenced, Default: false,
@@ -99,7 +100,7 @@ func (t *task) creationOptions() []argspec.Option {
 		{Name: "storage", Into: &t.storage, Doc: "The storage for the disks of a full clone or of a restored O(archive)."},
 		{Name: "format", Into: &t.format, Choices: choices("cloop cow qcow qcow2 qed raw vmdk unspecified"),
 			Doc: "The disk format of a full clone. V(unspecified) is the same as leaving it out."},
-		{Name: "target", Into: &t.target, Doc: "The node for the copy that O(clone) makes, if not O(node). The source must be on shared storage to be copied to another node."},
+		{Name: "target", Into: &t.target, Doc: "The node for the copy that O(clone) makes, if not O(node). A full clone from or to local storage is made beside its source and then migrated."},
 		{Name: "archive", Into: &t.archive, Doc: "A backup, as a volume id or a path, from which to restore the VM if it is missing. An existing VM is never overwritten, not even with O(force)."},
 		{Name: "proxmox_default_behavior", Into: &t.defaults, Default: "no_defaults", Choices: choices("compatibility no_defaults"),
 			Doc: "V(compatibility) gives a new VM the defaults of the module's early versions, such as C(cpu=kvm64), C(ostype=l26) and C(onboot=1). " +

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
+	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
 // snapshot is the VM, and as much of the cluster as the task needs.
@@ -16,6 +18,8 @@ type snapshot struct {
 	nodes    proxmox.Nodes
 	storages proxmox.Storages
 	pools    []string
+	// sourceStorages are read for a clone whose source is on another node.
+	sourceStorages *proxmox.Storages
 	// source is what a missing clone would be copied from, and nextID the id that a missing VM would get.
 	source *proxmox.Guest
 	nextID int
@@ -93,7 +97,7 @@ func (v *vm) settleMasks(have snapshot) (err error) {
 
 func (v *vm) observeExisting(ctx context.Context, have *snapshot) (err error) {
 	guest := have.guest
-	if v.node != "" && v.node != guest.Node {
+	if v.node != "" && v.node != guest.Node || v.target != "" && v.finishes(guest) {
 		if have.nodes, err = v.client.Nodes(ctx); err != nil {
 			return err
 		}
@@ -122,6 +126,9 @@ func (v *vm) observeMigration(ctx context.Context, have *snapshot) (err error) {
 
 func (v *vm) observeShape(ctx context.Context, have *snapshot) (err error) {
 	guest := have.guest
+	if err := v.namePathsAsStored(ctx, guest); err != nil {
+		return err
+	}
 	if v.renames(guest) {
 		if have.namesakes, err = v.client.Namesakes(ctx, v.name); err != nil {
 			return err
@@ -143,6 +150,25 @@ func (v *vm) observeShape(ctx context.Context, have *snapshot) (err error) {
 	return v.observeUpdate(ctx, have)
 }
 
+// namePathsAsStored lets a drive that is given by its path equal the same one under its volume id.
+func (v *vm) namePathsAsStored(ctx context.Context, guest *proxmox.Guest) error {
+	v.wanted = maps.Clone(v.wanted)
+	for key, value := range v.wanted {
+		disk := drive(value)
+		if !property.IsDrive(key) {
+			continue
+		}
+		file, err := v.client.AsStored(ctx, guest, key, disk["file"])
+		if err != nil {
+			return err
+		} else if file != disk["file"] {
+			disk["file"] = file
+			v.wanted[key] = property.Drive().Print(disk)
+		}
+	}
+	return nil
+}
+
 func (v *vm) observeUpdate(ctx context.Context, have *snapshot) (err error) {
 	guest := have.guest
 	if v.pool != "" && v.pool != guest.Pool {
@@ -157,7 +183,7 @@ func (v *vm) observeUpdate(ctx context.Context, have *snapshot) (err error) {
 		}
 	}
 	if len(storages(d.set, guest.Config)) > 0 {
-		have.storages, err = v.client.Storages(ctx, guest.Node)
+		have.storages, err = v.client.Storages(ctx, guest.Node, d.set)
 	}
 	return err
 }
@@ -200,8 +226,16 @@ func (v *vm) observeSite(ctx context.Context, have *snapshot) (err error) {
 			return err
 		}
 	}
-	if home := v.home(have.source); have.nodes[home] && (v.storage != "" || len(storages(v.wanted, nil)) > 0) {
-		have.storages, err = v.client.Storages(ctx, home)
+	home := v.home(have.source)
+	crosses := have.origin != nil && have.nodes[home] && home != have.source.Node
+	if crosses {
+		there, err := v.client.Storages(ctx, have.source.Node, have.origin.Config)
+		if have.sourceStorages = &there; err != nil {
+			return err
+		}
+	}
+	if crosses || have.nodes[home] && (v.storage != "" || len(storages(v.wanted, nil)) > 0) {
+		have.storages, err = v.client.Storages(ctx, home, v.wanted)
 	}
 	return err
 }

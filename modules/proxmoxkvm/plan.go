@@ -35,6 +35,9 @@ func (v *vm) Plan(have snapshot) (module.Plan, error) {
 	if p.reached != proxmox.Absent {
 		p.Predicted["status"], p.Predicted["power_state"] = status(p.reached), p.reached
 	}
+	if have.guest != nil && (p.reached == proxmox.Stopped || p.state == "restarted" && !p.sideJob()) {
+		p.Predicted["pending"] = []string{}
+	}
 	return p.Plan, err
 }
 
@@ -90,7 +93,7 @@ func (p *planner) planExisting() (err error) {
 
 // planShape gives an existing VM the task's settings and power state.
 func (p *planner) planShape() error {
-	for _, plan := range []func() error{p.checkCopied, p.checkSettled, p.planSettings, p.planUnconverted, p.planPower} {
+	for _, plan := range []func() error{p.checkCopied, p.checkSettled, p.planArrival, p.planSettings, p.planUnconverted, p.planPower} {
 		if err := plan(); err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"strconv"
 	"time"
@@ -54,12 +55,7 @@ func (p *planner) planPower() error {
 	case p.state == "restarted":
 		p.say("VM %d is restarted", id)
 		err := p.route(proxmox.Running)
-		var lost []module.Change
-		// A reset applies no pending change.
-		if !p.force {
-			lost = p.pendingLosses()
-		}
-		p.Destroy("restart", p.restart, lost...)
+		p.Destroy("restart", p.restart, p.pendingLosses()...)
 		return errors.Join(err, p.unlocked())
 	case p.state == "paused" && p.reached == proxmox.Paused:
 		p.say("VM %d is already paused", id)
@@ -105,16 +101,11 @@ func (p *planner) travel(ctx context.Context, leg lifecycle.Transition) (err err
 	limit := p.client.Limits.Task
 	if leg.From == proxmox.Hibernated || leg.To == proxmox.Hibernated {
 		limit = p.client.Limits.Copy
+	} else if leg.Action == "start" {
+		limit = p.startLimit()
 	}
 	switch leg.Action {
 	case "stop":
-		// The server checks all else before it refuses to remove a running VM, so asking
-		// first spares the stop of a VM that the user may not remove.
-		if p.state == "absent" {
-			if err := p.destroy(ctx); !proxmox.Says(err, "is running") {
-				return err
-			}
-		}
 		limit += proxmox.StopGrace
 		err = p.stop(ctx, limit)
 	case "pause", "hibernate":
@@ -132,12 +123,7 @@ func (p *planner) travel(ctx context.Context, leg lifecycle.Transition) (err err
 
 func (p *planner) stop(ctx context.Context, limit time.Duration) error {
 	if p.force && p.timeout == 0 {
-		// A shutdown that hangs would hold up the stop. Servers before 8.2 cannot overrule it, and none can for HA.
-		err := p.post(ctx, "/status/stop", p.override().Flag("overrule-shutdown", !p.guest.HA), limit)
-		if proxmox.Says(err, "overrule-shutdown") {
-			err = p.post(ctx, "/status/stop", p.override(), limit)
-		}
-		return err
+		return p.cutPower(ctx, limit)
 	}
 	err := p.post(ctx, "/status/shutdown", p.override().Set("timeout", p.guestTime()).Flag("forceStop", p.force), limit)
 	if proxmox.Says(err, "powerdown failed") {
@@ -146,50 +132,59 @@ func (p *planner) stop(ctx context.Context, limit time.Duration) error {
 	return err
 }
 
+func (p *planner) cutPower(ctx context.Context, limit time.Duration) error {
+	// A shutdown that hangs would hold up the stop. Servers before 8.2 cannot overrule it, and none can for HA.
+	err := p.post(ctx, "/status/stop", p.override().Flag("overrule-shutdown", !p.guest.HA), limit)
+	if proxmox.Says(err, "overrule-shutdown") {
+		err = p.post(ctx, "/status/stop", p.override(), limit)
+	}
+	return err
+}
+
+// startLimit goes by all that the VM may have by now.
+func (p *planner) startLimit() time.Duration {
+	config := map[string]string{}
+	if p.have.origin != nil {
+		maps.Copy(config, p.have.origin.Config)
+	}
+	maps.Copy(config, p.wanted)
+	maps.Copy(config, p.guest.Config)
+	return p.client.Limits.Start(config)
+}
+
 // guestTime is how many seconds the guest gets to shut down.
 func (p *planner) guestTime() string { return strconv.Itoa(int(p.client.Limits.Task / time.Second)) }
 
 func (p *planner) restart(ctx context.Context) error {
 	limit := p.client.Limits.Task + proxmox.StopGrace
 	if p.force {
-		return p.post(ctx, "/status/reset", p.override(), limit)
+		return p.reset(ctx, limit)
 	}
 	if err := p.post(ctx, "/status/reboot", proxmox.Params{"timeout": p.guestTime()}, limit); err != nil {
 		return err
 	}
 	// The task ends when the VM is down.
-	return p.client.Reach(ctx, p.guest, "running again", limit, (*proxmox.Guest).IsUp)
+	return p.client.Reach(ctx, p.guest, "running again", max(limit, p.startLimit()), (*proxmox.Guest).IsUp)
 }
 
-func (p *planner) planMigration() error {
-	from := p.guest.Node
-	if from == p.node && p.guest.Config["lock"] == "migrate" && p.given["lock"] == "" {
-		// The configuration moves before the migration has ended.
-		return p.unlocked()
-	} else if from == p.node {
-		p.say("VM %d is already on %s", p.guest.ID, p.node)
-		return nil
+// reset keeps the VM's process, and so applies no change. Where one is due, it cuts the power and starts the VM.
+func (p *planner) reset(ctx context.Context, limit time.Duration) error {
+	now, err := p.client.Read(ctx, p.guest.Place)
+	if err != nil {
+		return module.Refused(err)
+	} else if len(now.PendingSince(p.have.guest)) == 0 {
+		return p.post(ctx, "/status/reset", p.override(), limit)
 	}
-	if err := errors.Join(p.have.nodes.Usable(p.node), p.guest.Unlocked()); err != nil {
+	// A signal must not leave the VM off.
+	ctx = context.WithoutCancel(ctx)
+	if err = p.cutPower(ctx, limit); err != nil {
 		return err
 	}
-	// A local volume leaves the node with the VM.
-	p.have.sharing.Guard(&p.Plan, p.force)
-	p.Destroy("migrate", p.move, module.Changed(from, p.node, "node"))
-	p.Predicted["node"] = p.node
-	p.say("VM %d has been migrated from %s to %s", p.guest.ID, from, p.node)
-	return nil
-}
-
-func (p *planner) move(ctx context.Context) error {
-	params := proxmox.Params{"target": p.node}.Flag("online", p.isUp()).Flag("with-local-disks", p.withLocalDisks)
-	err := p.post(ctx, "/migrate", params, p.client.Limits.Copy)
-	if proxmox.Says(err, "migration aborted") && p.isUp() && !p.withLocalDisks {
-		return fmt.Errorf("%w; if the cause is a local disk, set with_local_disks", err)
-	} else if err != nil || !p.guest.HA {
-		return err
+	if p.guest.HA {
+		err = p.client.Reach(ctx, p.guest, "stopped", limit, func(now *proxmox.Guest) bool { return !now.IsUp() })
 	}
-	return p.client.Reach(ctx, p.guest, "on node "+p.node, p.client.Limits.Copy, func(now *proxmox.Guest) bool {
-		return now.Node == p.node && now.Config["lock"] == ""
-	})
+	if err == nil {
+		err = p.travel(ctx, lifecycle.Transition{From: proxmox.Stopped, Action: "start", To: proxmox.Running})
+	}
+	return module.Partial(err)
 }

@@ -16,6 +16,7 @@ import (
 type removal struct {
 	volumes                     []string
 	replicationJobs, backupJobs []string
+	forbidden                   bool
 	// doubts say what could not be read.
 	doubts []string
 }
@@ -26,6 +27,9 @@ func (v *vm) observeRemoval(ctx context.Context, have *snapshot) (err error) {
 		if err := v.client.ReadPending(ctx, guest); err != nil {
 			return err
 		}
+	}
+	if goes.forbidden, err = v.client.Lacks(ctx, guest.Place, "VM.Allocate"); err != nil {
+		return err
 	}
 	if have.snapshots, err = v.client.SnapshotsInFull(ctx, guest.Place); err != nil {
 		return err
@@ -73,6 +77,9 @@ func (p *planner) planRemoval() error {
 		if err := p.unlocked(); err != nil {
 			return err
 		}
+	}
+	if p.have.removal.forbidden {
+		p.Blocked = append(p.Blocked, fmt.Errorf("the user lacks VM.Allocate on /vms/%d, which a removal takes; grant it (a token may need a grant of its own)", id))
 	}
 	if p.guest.Config["protection"] == "1" {
 		p.Blocked = append(p.Blocked, fmt.Errorf("can't remove VM %d - protection mode enabled; turn protection off first", id))

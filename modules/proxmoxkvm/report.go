@@ -31,6 +31,9 @@ func (v *vm) Report(_ context.Context, outcome module.Outcome[snapshot]) (module
 		return data, nil
 	}
 	data["vmid"], data["node"], data["pending"] = guest.ID, guest.Node, guest.PendingKeys()
+	if v.state != "restarted" {
+		data["pending"] = guest.PendingSince(outcome.Before.guest)
+	}
 	data["status"], data["power_state"] = status(guest.State), guest.State
 	for key, value := range guest.Config {
 		if property.IsDrive(key) {

@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
-	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
 var errRunningTemplate = errors.New("you can't convert a VM to template if VM is running; stop it first, or use state: template with force")
@@ -19,20 +17,8 @@ func (v *vm) wantsTemplate(guest *proxmox.Guest) bool {
 	return v.state == "template" || v.template && v.mayConfigure(guest)
 }
 
-// plainDisks maps the slots whose volumes a conversion renames to those volumes.
-func plainDisks(guest *proxmox.Guest) map[string]string {
-	disks := map[string]string{}
-	for key, value := range guest.Config {
-		volume := guest.OwnVolume(key, value)
-		if property.IsDrive(key) && !drive(value).IsCloudInit() && strings.HasPrefix(property.VolumeName(volume), "vm-") {
-			disks[key] = volume
-		}
-	}
-	return disks
-}
-
 func (v *vm) observeConversion(ctx context.Context, have *snapshot) (err error) {
-	disks := plainDisks(have.guest)
+	disks := have.guest.PlainDisks()
 	if have.guest.State != proxmox.Template {
 		have.snapshots, err = v.client.Snapshots(ctx, have.guest.Place)
 	} else if len(disks) > 0 {
@@ -72,7 +58,7 @@ func (p *planner) planUnconverted() error {
 		return nil
 	}
 	for _, key := range p.have.unconverted {
-		p.Add("template", func(ctx context.Context) error { return p.convertDisk(ctx, key) }, module.Changed(nil, "present", "base_disks", key))
+		p.Add("template", func(ctx context.Context) error { return p.client.ConvertDisk(ctx, p.guest, key) }, module.Changed(nil, "present", "base_disks", key))
 	}
 	p.say("VM %d is converting to template", p.guest.ID)
 	return p.convertible()
@@ -99,20 +85,4 @@ func (p *planner) convert(ctx context.Context) error {
 		return module.Conflict(err)
 	}
 	return err
-}
-
-func (p *planner) convertDisk(ctx context.Context, key string) error {
-	return p.post(ctx, "/template", proxmox.Params{"disk": key}, p.client.Limits.Copy)
-}
-
-// convertImports follows a write to a template. The server makes a base volume of each new disk, except of one that it imports from a volume.
-func (p *planner) convertImports(ctx context.Context, written proxmox.Params) error {
-	for _, key := range slices.Sorted(maps.Keys(written)) {
-		if property.IsDrive(key) && drive(written[key])["import-from"] != "" {
-			if err := p.convertDisk(ctx, key); err != nil {
-				return module.Partial(err)
-			}
-		}
-	}
-	return nil
 }

@@ -14,11 +14,9 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
-func (v *vm) finishes(guest *proxmox.Guest) bool { return v.clone != "" && isUnfinished(guest) }
-
 func (v *vm) mayConfigure(guest *proxmox.Guest) bool { return v.update || v.finishes(guest) }
 
-// difference treats an unfinished clone as new: its inherited slots may change, and its mark has to go.
+// difference treats an unfinished VM as new: its inherited slots may change, and its mark has to go.
 func (v *vm) difference(guest *proxmox.Guest, password passwordCheck) *difference {
 	wanted := v.wanted
 	if _, given := wanted["description"]; v.finishes(guest) && !given {
@@ -32,7 +30,7 @@ func (v *vm) difference(guest *proxmox.Guest, password passwordCheck) *differenc
 			d.keep(key, "cannot grow until a restart has attached it")
 		}
 	}
-	for _, key := range guest.PendingKeys() {
+	for _, key := range slices.Sorted(maps.Keys(guest.Pending)) {
 		if volume := guest.Leaving(key); volume != "" && d.set[key] != "" {
 			delete(d.set, key)
 			d.keep(key, "holds %s until the next restart removes it; restart the VM, or revert %s", volume, key)
@@ -146,10 +144,11 @@ func (p *planner) configure(ctx context.Context, d *difference, converts bool) e
 	if len(first) > 0 {
 		writes = append(writes, func() error { return p.write(ctx, first) })
 	}
+	if len(proxmox.Imports(first)) > 0 {
+		writes = append(writes, func() error { return p.client.FinishImports(ctx, p.guest, first) })
+	}
 	if converts {
 		writes = append(writes, func() error { return p.convert(ctx) })
-	} else if len(first) > 0 && p.guest.State == proxmox.Template && p.wantsTemplate(p.guest) {
-		writes = append(writes, func() error { return p.convertImports(ctx, first) })
 	}
 	if len(last) > 0 {
 		writes = append(writes, func() error { return p.write(ctx, last) })

@@ -1,6 +1,7 @@
 package proxmoxkvm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -90,7 +91,10 @@ func clean(key, value string) (string, error) {
 	switch {
 	case err != nil, len(items) == 0:
 	case property.IsDrive(key):
-		err = checkDrive(items)
+		if err := cmp.Or(checkDrive(items), property.FitDrive(key, items)); err != nil {
+			return "", err
+		}
+		return format.Print(items), nil
 	case property.Family(key) == "net" && items["model"] == "":
 		err = errors.New("the model is missing; write it as virtio,bridge=vmbr0")
 	}
@@ -107,7 +111,9 @@ func checkDrive(drive property.Items) error {
 	case notSize == nil && !allocates:
 		return fmt.Errorf("%s would be taken for a volume's name; give the size in GiB without a unit, as in %s:10", drive["file"], drive.Storage())
 	case drive["import-from"] != "" && (!allocates || size != 0):
-		return fmt.Errorf("an import takes its size from the image; write it as %s:0,import-from=..., and grow it with proxmox_disk", drive.Storage())
+		return fmt.Errorf("an import starts at the image's size; write it as %s:0,import-from=..., and add size=20G to have it grown", drive.Storage())
+	case drive["import-from"] != "" && drive["size"] != "" && drive.Size() < property.MiB:
+		return fmt.Errorf("size=%s is no size with a unit; write it as size=20G", drive["size"])
 	}
 	return nil
 }

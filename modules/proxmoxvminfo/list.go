@@ -115,16 +115,25 @@ func (q *query) detail(ctx context.Context, g *guest) error {
 	if !q.network {
 		return nil
 	}
-	answer := struct{ Result []any }{[]any{}}
+	interfaces := []any{}
 	var err error
 	switch {
 	case !g.live || g.facts["status"] != "running":
 	case g.Type == proxmox.LXC:
-		err = q.client.Get(ctx, g.Path("/interfaces"), &answer.Result)
+		err = q.client.Get(ctx, g.Path("/interfaces"), &interfaces)
 	default:
+		var answer struct{ Result any }
 		err = q.client.Get(ctx, g.Path("/agent/network-get-interfaces"), &answer)
+		// The server passes on an agent's refusal as a result.
+		if listed, isList := answer.Result.([]any); isList {
+			interfaces = listed
+		} else if err == nil {
+			result, _ := answer.Result.(row)
+			refusal, _ := result["error"].(row)
+			q.run.Warn(fmt.Sprintf("guest %d has no network to show, since its agent refuses: %.200s", g.ID, pyvalue.Str(cmp.Or(refusal["desc"], refusal["class"]))))
+		}
 	}
-	g.facts["network"] = answer.Result
+	g.facts["network"] = interfaces
 	if proxmox.IsGone(err) || proxmox.Says(err, "agent", "qga", "not running", "guest-") && !proxmox.Says(err, "Permission check failed") {
 		q.run.Warn(fmt.Sprintf("guest %d has no network to show: %v", g.ID, err))
 	} else if err != nil {

@@ -5,8 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,6 +17,7 @@ import (
 
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
+	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
 // Client is a connection to a cluster. Its reads may run in parallel.
@@ -36,6 +40,7 @@ type Client struct {
 type Limits struct {
 	// Task is for most work, and Copy for work whose time grows with a disk or with memory.
 	Task, Copy time.Duration
+	chosen     bool
 }
 
 // StopGrace is for the server's own work once a guest's time to shut down is over.
@@ -48,7 +53,28 @@ func limits(timeout int) Limits {
 	if timeout == DefaultTimeout || timeout == 0 {
 		return Limits{Task: poll.Seconds(DefaultTimeout), Copy: time.Hour}
 	}
-	return Limits{Task: poll.Seconds(timeout), Copy: poll.Seconds(timeout)}
+	return Limits{Task: poll.Seconds(timeout), Copy: poll.Seconds(timeout), chosen: true}
+}
+
+// Start is for the start of a VM. Unless the task sets a timeout, it outlasts the time that the server gives QEMU.
+func (l Limits) Start(config map[string]string) time.Duration {
+	if l.chosen {
+		return l.Task
+	}
+	slots := map[string]int{}
+	for key := range config {
+		slots[property.Family(key)]++
+	}
+	format, _ := property.FormatOf("memory")
+	memory, _ := format.Parse(config["memory"])
+	seconds := max(DefaultTimeout, Text(memory["current"]).Int()/1024)
+	if slots["hostpci"] > 0 {
+		seconds *= 4
+	}
+	if config["hugepages"] != "" {
+		seconds = max(seconds, 150)
+	}
+	return poll.Seconds(seconds+5*slots["net"]) + StopGrace
 }
 
 // Params are a call's parameters. The server takes numbers as text, and booleans as 0 and 1.
@@ -136,18 +162,27 @@ func (c *Client) call(ctx context.Context, method, path string, params Params) (
 }
 
 // Write sends a change and awaits its task, for at most the limit. The error says what is known
-// of the effect. It is sent again only when the server says that it was too busy to begin.
+// of the effect. It is sent again only when the server says that it was too busy, and has cleaned up.
 func (c *Client) Write(ctx context.Context, method, path string, params Params, limit time.Duration) error {
 	c.hideArguments(params["args"])
 	var err error
 	waited := poll.Until(ctx, limit, time.Second, func() (bool, error) {
 		err = c.writeOnce(ctx, method, path, params, limit)
-		return !isBusy(err), nil
+		return !isBusy(err) && (!IsStorageBusy(err) || !undoesItself(path, params)), nil
 	})
 	if waited != nil && !errors.Is(waited, poll.ErrTimeout) {
 		return module.Refused(waited)
 	}
+	if IsStorageBusy(err) {
+		err = fmt.Errorf("%w; the storage is busy, so run fewer such tasks at once, as with throttle, or raise timeout", err)
+	}
 	return markEffect(err)
+}
+
+// undoesItself tells the calls that free their new volumes when they fail. A restore leaves an empty VM.
+func undoesItself(path string, params Params) bool {
+	call := path[strings.LastIndex(path, "/")+1:]
+	return slices.Contains([]string{"clone", "config", "move_disk", "resize", "qemu"}, call) && params["archive"] == ""
 }
 
 func (c *Client) writeOnce(ctx context.Context, method, path string, params Params, limit time.Duration) error {

@@ -61,10 +61,17 @@ type storageTraits struct {
 	Enabled, Shared        Text
 }
 
-// Storages lists a node's storages.
-func (c *Client) Storages(ctx context.Context, node string) (Storages, error) {
+// Storages lists a node's storages for disks, and those for ISOs if one of the configurations has a CD.
+// The server probes each storage that it lists, and a backup share that is down would hang it.
+func (c *Client) Storages(ctx context.Context, node string, configs ...map[string]string) (Storages, error) {
+	content := "images,rootdir"
+	for _, config := range configs {
+		if slices.ContainsFunc(slices.Collect(maps.Values(config)), func(value string) bool { return strings.Contains(value, ":iso/") }) {
+			content = "images,rootdir,iso"
+		}
+	}
 	var entries []storageTraits
-	err := c.Get(ctx, NodePath(node, "/storage"), &entries)
+	err := c.Get(ctx, NodePath(node, "/storage?content="+url.QueryEscape(content)), &entries)
 	storages := Storages{node: node, usable: map[string]bool{}, traits: map[string]storageTraits{}}
 	for _, entry := range entries {
 		if entry.Enabled != "0" {
@@ -78,7 +85,7 @@ func (c *Client) Storages(ctx context.Context, node string) (Storages, error) {
 func (s Storages) Lacking(wanted ...string) (missing []error) {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(wanted))) {
 		if !s.usable[name] && name != "" {
-			missing = append(missing, fmt.Errorf("storage '%s' does not exist on node '%s', or the user lacks Datastore.AllocateSpace on it; usable there: %s",
+			missing = append(missing, fmt.Errorf("storage '%s' does not exist on node '%s', is not for such content, or the user lacks Datastore.AllocateSpace on it; usable there: %s",
 				name, s.node, names(s.usable)))
 		}
 	}
@@ -89,9 +96,12 @@ func (s Storages) Lacking(wanted ...string) (missing []error) {
 func (s Storages) LocalOf(volumes []string) []string {
 	return slices.DeleteFunc(slices.Clone(volumes), func(volume string) bool {
 		name, _, _ := strings.Cut(volume, ":")
-		return !s.usable[name] || s.traits[name].Shared == "1"
+		return !s.IsLocal(name)
 	})
 }
+
+// IsLocal tells that a storage is known to be the node's own.
+func (s Storages) IsLocal(name string) bool { return s.usable[name] && s.traits[name].Shared != "1" }
 
 // MakesBases tells that a storage is known to turn a template's disks into base volumes. Plain LVM and iSCSI do not.
 func (s Storages) MakesBases(name string) bool {
@@ -102,6 +112,19 @@ func (s Storages) forImages() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.traits)), func(name string) bool {
 		return !strings.Contains(s.traits[name].Content, "images")
 	})
+}
+
+// Lacks tells that the user is known not to have a privilege on a guest.
+func (c *Client) Lacks(ctx context.Context, guest Place, privilege string) (bool, error) {
+	path := fmt.Sprint("/vms/", guest.ID)
+	var byPath map[string]map[string]Text
+	if err := c.Get(ctx, "/access/permissions?path="+url.QueryEscape(path), &byPath); IsDeclined(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	_, held := byPath[path][privilege]
+	return !held, nil
 }
 
 // Pools lists the pools that the user may see.

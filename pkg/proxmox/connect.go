@@ -106,9 +106,11 @@ func (c *Client) library(options ...pve.Option) *pve.Client {
 // login is a raw call, because the library's own overlooks a missing second factor.
 func (c *Client) login(ctx context.Context, password, otp string) error {
 	params := Params{"username": c.user, "password": password}
-	if otp != "" {
-		params["otp"] = otp
+	// The server wants the kind of factor first, as in recovery:KEY.
+	if otp = strings.Join(strings.Fields(otp), ""); otp != "" && !strings.Contains(otp, ":") {
+		otp = "totp:" + otp
 	}
+	params.Set("otp", otp)
 	var session struct {
 		Ticket  string `json:"ticket"`
 		CSRF    string `json:"CSRFPreventionToken"`

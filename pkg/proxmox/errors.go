@@ -69,6 +69,11 @@ func isBusy(err error) bool {
 	return Says(err, "can't lock file '/var/lock/qemu-server/", "can't lock file '/run/lock/lxc/")
 }
 
+// IsStorageBusy tells that a task gave up waiting for its turn at a storage, as beside many clones.
+func IsStorageBusy(err error) bool {
+	return Says(err, "can't lock file '/var/lock/pve-manager/pve-storage-") || Says(err, "cfs-lock 'storage-") && Says(err, "got lock request timeout")
+}
+
 // explain turns the library's errors into one line with a remedy.
 func (c *Client) explain(err error) error {
 	if err == nil {

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/brisk-virt/brisk.virt/pkg/argspec"
 	"github.com/brisk-virt/brisk.virt/pkg/lifecycle"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
@@ -39,14 +38,10 @@ type Guest struct {
 	State   lifecycle.State
 	// HA means that the cluster's manager starts, stops and moves the guest.
 	HA bool
-}
-
-// PendingChange is one key's change that is not in effect yet.
-type PendingChange struct {
-	Key            string
-	Value, Pending Text
-	// Delete is 1 for a removal, and 2 for one that also destroys the volume.
-	Delete Text
+	// HAState is what that manager is doing with it, such as started, migrate or error.
+	HAState string
+	// unseeded are the keys whose values the cloud-init drive only gets at the next start.
+	unseeded []string
 }
 
 // IsUp tells whether the guest has a process.
@@ -67,17 +62,6 @@ func (g *Guest) Leaving(key string) string {
 		return drive["file"]
 	}
 	return ""
-}
-
-// PendingKeys is never nil.
-func (g *Guest) PendingKeys() []string {
-	return append([]string{}, slices.Sorted(maps.Keys(g.Pending))...)
-}
-
-// PendingReturn documents PendingKeys.
-func PendingReturn() module.Return {
-	return module.Return{Name: "pending", Type: argspec.List, When: "when the VM exists", Sample: `["cores", "net0"]`,
-		Doc: "The keys whose change awaits a restart of the VM. In check mode, only those that were waiting before the task."}
 }
 
 // Unlocked refuses a guest whose configuration cannot be written.
@@ -134,12 +118,12 @@ func (c *Client) adopt(config map[string]Text) map[string]string {
 func (c *Client) readState(ctx context.Context, guest *Guest) error {
 	var now struct {
 		Status, QMPStatus string
-		HA                struct{ Managed Text }
+		HA                struct{ Managed, State Text }
 	}
 	if err := c.Get(ctx, guest.Path("/status/current"), &now); err != nil {
 		return err
 	}
-	guest.HA = now.HA.Managed == "1"
+	guest.HA, guest.HAState = now.HA.Managed == "1", string(now.HA.State)
 	switch {
 	case now.Status == "running" && slices.Contains([]string{"paused", "suspended", "prelaunch"}, now.QMPStatus):
 		guest.State = Paused
@@ -153,28 +137,6 @@ func (c *Client) readState(ctx context.Context, guest *Guest) error {
 		guest.State = Hibernated
 	default:
 		guest.State = Stopped
-	}
-	return nil
-}
-
-// ReadPending refreshes Pending, which Read leaves empty for a VM that is down.
-func (c *Client) ReadPending(ctx context.Context, guest *Guest) error {
-	var entries []PendingChange
-	if err := c.Get(ctx, guest.Path("/pending"), &entries); err != nil {
-		return err
-	}
-	guest.Pending = map[string]PendingChange{}
-	for _, entry := range entries {
-		if entry.Pending != "" || entry.Delete.Int() > 0 {
-			guest.Pending[entry.Key] = entry
-		}
-		// A resize only rewrites the value in effect.
-		now, _ := property.Drive().Parse(string(entry.Value))
-		next, _ := property.Drive().Parse(guest.Config[entry.Key])
-		if property.IsDrive(entry.Key) && next["file"] == now["file"] && next.Size() < now.Size() {
-			next["size"] = now["size"]
-			guest.Config[entry.Key] = property.Drive().Print(next)
-		}
 	}
 	return nil
 }
@@ -234,8 +196,12 @@ func (c *Client) Reach(ctx context.Context, guest *Guest, goal string, limit tim
 		} else if now == nil {
 			return false, errors.New("the VM was removed meanwhile")
 		}
-		*guest = *now
-		return reached(guest), nil
+		if *guest = *now; reached(guest) {
+			return true, nil
+		} else if guest.HAState == "error" {
+			return false, fmt.Errorf("the HA manager has given up on the VM, which is not %s; see the cluster's task log, and set the resource to disabled to clear the error", goal)
+		}
+		return false, nil
 	})
 	if errors.Is(err, poll.ErrTimeout) {
 		return fmt.Errorf("timeout: the server took the request, but after %s the VM is not %s; see the cluster's task log, or raise timeout", limit, goal)

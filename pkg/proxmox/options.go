@@ -31,7 +31,7 @@ func (c *Connection) Spec() argspec.Spec {
 			{Name: "api_user", Into: &c.user, Required: true, Env: []string{"PROXMOX_USER"}, Doc: "The user with its realm, as in C(root@pam)."},
 			{Name: "api_password", Into: &c.password, Secret: true, Env: []string{"PROXMOX_PASSWORD"},
 				Doc: "The user's password. It is used even if a token is given too. A token saves each task the login."},
-			{Name: "api_otp", Into: &c.otp, Secret: true, Env: []string{"PROXMOX_OTP"}, Doc: "A one-time code, for a user with a second factor."},
+			{Name: "api_otp", Into: &c.otp, Secret: true, Env: []string{"PROXMOX_OTP"}, Doc: "A TOTP code, for a user with a second factor. Another kind goes with its name, as in C(recovery:KEY) or C(yubico:CODE)."},
 			{Name: "api_token_id", Into: &c.tokenID, NotSecret: true, Env: []string{"PROXMOX_TOKEN_ID"},
 				Doc: "The name of an API token of O(api_user): C(ci) for C(root@pam!ci)."},
 			{Name: "api_token_secret", Into: &c.tokenSecret, Secret: true, Env: []string{"PROXMOX_TOKEN_SECRET"}, Doc: "The secret of O(api_token_id)."},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,6 +70,22 @@ func (c *Client) RefreshSize(ctx context.Context, guest *Guest, key string) erro
 		return nil
 	}
 	return err
+}
+
+// AsStored gives the volume in a slot if file is its path, since the server stores the id for either. Otherwise it gives file.
+func (c *Client) AsStored(ctx context.Context, guest *Guest, key, file string) (string, error) {
+	drive, _ := property.Drive().Parse(guest.Config[key])
+	if !path.IsAbs(file) || drive.Storage() == "" {
+		return file, nil
+	}
+	var volume struct{ Path string }
+	err := c.Get(ctx, contentPath(guest.Node, drive.Storage())+"/"+url.PathEscape(drive["file"]), &volume)
+	if err == nil && path.Clean(volume.Path) == path.Clean(file) {
+		return drive["file"], nil
+	} else if IsDeclined(err) {
+		return file, nil
+	}
+	return file, err
 }
 
 func contentPath(node, storage string) string {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -42,7 +43,7 @@ func (s *Server) login(c *call) (any, error) {
 		return nil, refusal(401, loginFailed)
 	case old.user == name && !old.needsTFA:
 	case s.tickets[c.params["tfa-challenge"]].user == name && password == "totp:"+account.OTP:
-	case password != account.Secret, account.OTP != "" && otp != "" && otp != account.OTP:
+	case password != account.Secret, account.OTP != "" && otp != "" && otp != "totp:"+account.OTP:
 		return nil, refusal(401, loginFailed)
 	default:
 		issued.needsTFA = account.OTP != "" && otp == ""
@@ -59,6 +60,21 @@ func (s *Server) login(c *call) (any, error) {
 // listRealms needs no login, since the login form shows its answer.
 func (s *Server) listRealms(*call) (any, error) {
 	return []object{{"realm": "pam", "type": "pam"}, {"realm": "pve", "type": "pve"}}, nil
+}
+
+// listPrivileges only knows the paths of guests, and of the many privileges only a few.
+func (s *Server) listPrivileges(c *call) (any, error) {
+	id, _ := strconv.Atoi(strings.TrimPrefix(c.params["path"], "/vms/"))
+	pool, held := "", object{}
+	if g := s.guests[id]; g != nil {
+		pool = g.pool
+	}
+	for _, privilege := range []string{"VM.Allocate", "VM.Audit", "VM.Clone", "VM.Migrate", "VM.PowerMgmt"} {
+		if c.user.needOnGuest(id, pool, privilege) == nil {
+			held[privilege] = 0 // whether it is passed down
+		}
+	}
+	return object{c.params["path"]: held}, nil
 }
 
 func (s *Server) authenticate(r *http.Request) (Account, error) {

@@ -69,7 +69,7 @@ func (s *Server) readCloning(c *call) (job cloning, err error) {
 		}
 	}
 	if c.has("storage") {
-		storage, err := s.storage(c.params["storage"])
+		storage, err := s.storageOn(c.node, c.params["storage"])
 		if err != nil {
 			return job, err
 		}

@@ -160,6 +160,9 @@ func (s *Server) currentStatus(c *call) (any, error) {
 	g := c.guest
 	status, ha := g.liveStatus(true), object{"managed": flag(g.ha != "")}
 	setIfAny(ha, Config{"state": g.ha})
+	if g.haMoving {
+		ha["state"] = "migrate"
+	}
 	status["ha"] = ha
 	if g.hasAgent() {
 		status["agent"] = 1

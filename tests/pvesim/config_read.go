@@ -3,7 +3,6 @@ package pvesim
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"strconv"
 	"strings"
 )
@@ -68,33 +67,6 @@ func (s *Server) readPending(c *call) (any, error) {
 	return list, nil
 }
 
-func (s *Server) dumpCloudInit(c *call) (any, error) {
-	g := c.guest
-	switch c.params["type"] {
-	case "meta":
-		return "instance-id: " + g.digest() + "\n", nil
-	case "network":
-		return "version: 1\nconfig: []\n", nil
-	}
-	text := fmt.Sprintf("#cloud-config\nhostname: %s\nmanage_etc_hosts: true\n", cmp.Or(g.config["name"], fmt.Sprint("VM", g.id)))
-	if user := g.config["ciuser"]; user != "" {
-		text += "user: " + user + "\n"
-	}
-	if password := g.config["cipassword"]; password != "" {
-		if c.user.needOnGuest(g.id, g.pool, "VM.Config.Cloudinit") != nil {
-			password = maskedPassword
-		}
-		text += "password: " + password + "\n"
-	}
-	if keys, _ := url.PathUnescape(g.config["sshkeys"]); strings.TrimSpace(keys) != "" {
-		text += "ssh_authorized_keys:\n  - " + strings.ReplaceAll(strings.TrimSpace(keys), "\n", "\n  - ") + "\n"
-	}
-	return text + "chpasswd:\n  expire: False\nusers:\n  - default\n", nil
-}
-
-// regenerateCloudInit has nothing to do, as volumes have no real contents.
-func (s *Server) regenerateCloudInit(c *call) (any, error) { return nil, c.guest.checkLock(false) }
-
 func (g *guest) hasAgent() bool { return parse("agent", g.config["agent"])["enabled"] == "1" }
 
 // interfaces gives every NIC an address from the range for documentation.
@@ -123,6 +95,8 @@ func (s *Server) agentInterfaces(c *call) (any, error) {
 		return nil, die("%s is not running", g)
 	case g.quirks.NoAgent || g.status == Paused:
 		return nil, die("QEMU guest agent is not running")
+	case g.quirks.AgentRefuses:
+		return object{"result": object{"error": object{"class": "CommandNotFound", "desc": "Command guest-network-get-interfaces has been disabled"}}}, nil
 	}
 	return object{"result": c.guest.interfaces()}, nil
 }

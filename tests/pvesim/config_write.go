@@ -39,7 +39,9 @@ func (s *Server) readValues(c *call) (Config, error) {
 		switch value := values[key]; {
 		case isDriveKey(key):
 			d := parseDrive(key, value)
-			values[key], err = d.String(), s.checkDrive(c.user, c.node, key, d)
+			s.nameByVolume(d)
+			err = cmp.Or(d.settleLimits(key), s.checkDrive(c.user, c.node, key, d))
+			values[key] = d.String()
 		case family(key) == "net":
 			values[key] = printNIC(parse("net", value))
 		case key == "sshkeys":
@@ -243,6 +245,9 @@ func (s *Server) stageValue(g *guest, key, value string) (err error) {
 			if merged[device] == "" {
 				return die("invalid bootorder: device '%s' does not exist'", device)
 			}
+		}
+		if len(order) > 0 {
+			value = printBootOrder(order)
 		}
 		if len(order) > 0 && g.config["bootdisk"] != "" {
 			g.deletions["bootdisk"] = false

@@ -35,6 +35,9 @@ func (s *Server) resize(c *call) (any, error) {
 		if size < v.Size {
 			return die("shrinking disks is not supported")
 		}
+		if v.isBase() && size > v.Size {
+			return die("Could not open '%s': Operation not permitted", v.path())
+		}
 		if err := t.toil(); err != nil || size == v.Size {
 			return err
 		}

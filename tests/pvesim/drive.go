@@ -54,6 +54,36 @@ func (d drive) newSize() (size int64, isNew bool) {
 
 func (d drive) hasVolume() bool { return strings.Contains(d["file"], ":") && !path.IsAbs(d["file"]) }
 
+// nameByVolume replaces the path of a storage's file with its volume id.
+func (s *Server) nameByVolume(d drive) {
+	for _, v := range s.volumes {
+		if s.storages[storageName(v.ID)].File && v.path() == d["file"] {
+			if d["file"] = v.ID; v.content() == "iso" {
+				d["media"] = cmp.Or(d["media"], "cdrom")
+			}
+		}
+	}
+}
+
+// settleLimits refuses the limits that do not go together. Like the server, it loses the value of one in bytes.
+func (d drive) settleLimits(key string) error {
+	set := func(option string) bool { return strings.Trim(d[option], "0.") != "" }
+	broken := d.isCD() && family(key) == "virtio"
+	for _, way := range []string{"", "_rd", "_wr"} {
+		if d["bps"+way] != "" {
+			broken = broken || d["mbps"+way] != ""
+			d["mbps"+way] = "0.000"
+			delete(d, "bps"+way)
+		}
+		broken = broken || set("mbps"+way+"_max") && !set("mbps"+way) || set("bps"+way+"_max_length") && !set("mbps"+way+"_max") ||
+			set("iops"+way+"_max_length") && !set("iops"+way+"_max") || way != "" && (set("mbps") && set("mbps"+way) || set("iops") && set("iops"+way))
+	}
+	if broken {
+		return badParam(key, "unable to parse drive options")
+	}
+	return nil
+}
+
 // checkDrive makes the checks that come before any worker starts.
 func (s *Server) checkDrive(user Account, node, key string, d drive) error {
 	size, isNew := d.newSize()

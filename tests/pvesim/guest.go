@@ -33,10 +33,14 @@ type Quirks struct {
 	IgnoresACPI bool
 	// NoAgent keeps the guest agent silent even where the configuration enables it.
 	NoAgent bool
+	// AgentRefuses has the agent turn down every command, as one with a block list does.
+	AgentRefuses bool
 	// RefusesHotplug fails every hot-plug, which leaves the value pending.
 	RefusesHotplug bool
 	// HAStartsOn is the node to which the HA manager moves the guest when it starts it.
 	HAStartsOn string
+	// HACannotMove fails the migrations that the HA manager tries.
+	HACannotMove bool
 }
 
 type guest struct {
@@ -44,10 +48,12 @@ type guest struct {
 	kind, node, pool string
 	status           string
 	ha               string // the state asked of the HA manager, if it manages the guest
+	haMoving         bool
 	replicatedTo     string
 	boots            int
 	quirks           Quirks
 	config, pending  Config
+	seeded           Config          // what the cloud-init drive has of the keys that changed since the start
 	deletions        map[string]bool // pending; true also destroys the volume
 	snapshots        map[string]*Snapshot
 }
@@ -55,7 +61,7 @@ type guest struct {
 func newGuest(id int, kind, node string, config Config) *guest {
 	return &guest{
 		id: id, kind: kind, node: node, status: Stopped, config: config,
-		pending: Config{}, deletions: map[string]bool{}, snapshots: map[string]*Snapshot{},
+		pending: Config{}, seeded: Config{}, deletions: map[string]bool{}, snapshots: map[string]*Snapshot{},
 	}
 }
 

@@ -1,6 +1,9 @@
 package pvesim
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+)
 
 func (s *Server) migrate(c *call) (any, error) {
 	g, target := c.guest, c.params["target"]
@@ -14,7 +17,13 @@ func (s *Server) migrate(c *call) (any, error) {
 	case g.isUp() && !c.on("online"):
 		return nil, die("can't migrate running VM without --online")
 	case g.ha != "":
-		return s.askHA(c, "hamigrate", "", func() { s.relocate(g, target) }), nil
+		return s.askHA(c, "hamigrate", "", func() {
+			g.haMoving = true
+			s.pause(s.settings.HADelay)
+			if g.haMoving = false; !g.quirks.HACannotMove {
+				s.relocate(g, target)
+			}
+		}), nil
 	}
 	return s.forkLocked(c, "qmigrate", func(t *task) error {
 		t.logf("starting migration of VM %d to node '%s'", g.id, target)
@@ -29,6 +38,7 @@ func (s *Server) migrate(c *call) (any, error) {
 			t.logf("ERROR: migration aborted (duration 00:00:00): %s", err)
 			return die("migration aborted")
 		}
+		s.mapStorage(g, c.params["targetstorage"])
 		s.relocate(g, target)
 		t.logf("migration finished successfully (duration 00:00:01)")
 		return nil
@@ -40,7 +50,12 @@ func (s *Server) checkMigration(t *task, c *call) error {
 		return die("Can't connect to destination address using public key")
 	}
 	for _, v := range s.allVolumes(c.guest) {
-		if v.Node == "" || isCloudInitVolume(v.ID) {
+		if v.Node == "" {
+			continue
+		}
+		if _, err := s.storageOn(c.params["target"], cmp.Or(c.params["targetstorage"], storageName(v.ID))); err != nil {
+			return err
+		} else if isCloudInitVolume(v.ID) {
 			continue
 		}
 		t.logf("found local disk '%s' (attached)", v.ID)
@@ -52,6 +67,17 @@ func (s *Server) checkMigration(t *task, c *call) error {
 		}
 	}
 	return nil
+}
+
+// mapStorage renames the local volumes for another storage of the same kind. Shared ones stay.
+func (s *Server) mapStorage(g *guest, storage string) {
+	for key, v := range s.volumesIn(g, g.config) {
+		if d := parseDrive(key, g.config[key]); storage != "" && v.Node != "" {
+			s.place(v, g.node, storage+strings.TrimPrefix(v.ID, storageName(v.ID)))
+			d["file"] = v.ID
+			g.config[key] = d.String()
+		}
+	}
 }
 
 // relocate moves a guest with its local volumes.

@@ -53,6 +53,7 @@ func (s *Server) commit(g *guest, key string) error {
 			return err
 		}
 	}
+	g.noteSeeded(key)
 	if value := g.pending[key]; value == "" || key == "description" && value == " " {
 		delete(g.config, key)
 	} else {

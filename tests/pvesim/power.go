@@ -39,6 +39,7 @@ func (s *Server) boot(g *guest) {
 		_ = s.applyPending(g)
 		g.boots++
 	}
+	clear(g.seeded)
 	g.status = Running
 }
 

@@ -65,6 +65,7 @@ func clusterRoutes() []route {
 	return []route{
 		newRoute("POST /access/ticket", "", "username!:str password!:str otp:str realm:str new-format:bool tfa-challenge:str", (*Server).login),
 		newRoute("GET /access/domains", "", "", (*Server).listRealms),
+		newRoute("GET /access/permissions", "", "path!:str", (*Server).listPrivileges),
 		newRoute("GET /cluster/replication", "", "", (*Server).listReplication),
 		newRoute("GET /cluster/backup", "", "", (*Server).listBackupJobs),
 		newRoute("GET /version", "", "", (*Server).version),
@@ -117,6 +118,7 @@ func vmRoutes() []route {
 		newRoute("POST"+vm+"/migrate", "VM.Migrate", "target!:@node online:bool with-local-disks:bool targetstorage:str "+
 			"force:bool bwlimit:int(0..)", (*Server).migrate),
 		newRoute("GET"+vm+"/cloudinit/dump", "VM.Audit", "type!:user|network|meta", (*Server).dumpCloudInit),
+		newRoute("GET"+vm+"/cloudinit", "VM.Audit", "", (*Server).listCloudInit),
 		newRoute("PUT"+vm+"/cloudinit", "VM.Config.Cloudinit", "", (*Server).regenerateCloudInit),
 		newRoute("GET"+vm+"/agent/network-get-interfaces", "VM.GuestAgent.Audit VM.GuestAgent.Unrestricted", "", (*Server).agentInterfaces),
 		newRoute("POST"+vm+"/status/start", power, "skiplock:bool timeout:int(0..)", (*Server).start),

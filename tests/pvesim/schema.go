@@ -93,7 +93,7 @@ func (s *Schema) checkRequest(method string, path []string, params map[string]st
 		return nil
 	}
 	e, inPath := s.find(method, path)
-	if e == nil && len(params) == 0 && mayBeLeftOut(method, path) {
+	if e == nil && mayBeLeftOut(method, path) {
 		return nil
 	} else if e == nil {
 		return []string{"no such endpoint"}
@@ -107,9 +107,9 @@ func (s *Schema) checkRequest(method string, path []string, params map[string]st
 	return s.checkFields("parameter ", e.Parameters.Properties, fields, true)
 }
 
-// mayBeLeftOut tells the lists that an extract of the schema for guests and storage lacks. They take no parameters.
+// mayBeLeftOut tells the lists that an extract of the schema for guests and storage lacks.
 func mayBeLeftOut(method string, path []string) bool {
-	return method == "GET" && slices.Contains([]string{"access/domains", "cluster/backup", "cluster/replication"}, strings.Join(path, "/"))
+	return method == "GET" && slices.Contains([]string{"access/domains", "access/permissions", "cluster/backup", "cluster/replication"}, strings.Join(path, "/"))
 }
 
 func (s *Schema) checkReply(method string, path []string, data any) []string {

@@ -75,6 +75,12 @@ func (s *Server) AddPool(name string) {
 	s.pools[name] = true
 }
 
+// AddStorage adds or replaces a storage.
+func (s *Server) AddStorage(storage Storage) {
+	defer s.enter()()
+	s.storages[storage.Name] = storage
+}
+
 // AddAccount adds or replaces a user or a token.
 func (s *Server) AddAccount(account Account) {
 	defer s.enter()()

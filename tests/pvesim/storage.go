@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -15,9 +16,13 @@ const (
 	GiB int64 = 1 << 30
 )
 
-// Storage is available on every node.
+// Storage is one entry of the cluster's storage configuration.
 type Storage struct {
 	Name string
+	// Node, if set, is the only one that has it.
+	Node string
+	// DeadBackupShare makes it hold nothing but backups, and hang whoever asks for its status.
+	DeadBackupShare bool
 	// Shared storage holds the same volumes on every node.
 	Shared bool
 	// File storage also holds images, ISOs and backups, and defaults to qcow2. Block storage is raw.
@@ -50,6 +55,14 @@ func (s *Server) storage(name string) (Storage, error) {
 		return storage, die("storage '%s' does not exist", name)
 	}
 	return storage, nil
+}
+
+func (s *Server) storageOn(node, name string) (Storage, error) {
+	storage, err := s.storage(name)
+	if err == nil && cmp.Or(storage.Node, node) != node {
+		err = die("storage '%s' is not available on node '%s'", name, node)
+	}
+	return storage, err
 }
 
 func storageName(volumeID string) string {
@@ -129,7 +142,7 @@ func (s *Server) freeDiskName(node string, storage Storage, owner int) string {
 
 // allocate makes an empty volume for a guest. An empty name takes the next free disk name.
 func (s *Server) allocate(g *guest, storageName, name, format string, size int64) (*Volume, error) {
-	storage, err := s.storage(storageName)
+	storage, err := s.storageOn(g.node, storageName)
 	if err != nil {
 		return nil, err
 	}
@@ -171,6 +184,11 @@ func (v *Volume) content() string {
 	return "images"
 }
 
+func (v *Volume) path() string {
+	storage, name, _ := strings.Cut(v.ID, ":")
+	return path.Join("/mnt/pve", storage, map[string]string{"iso": "template", "images": "images"}[v.content()], name)
+}
+
 func (v *Volume) isBase() bool {
 	_, name, _ := strings.Cut(v.ID, ":")
 	return strings.HasPrefix(path.Base(name), "base-")
@@ -206,6 +224,9 @@ func (st Storage) describe() object {
 	if st.File {
 		entry["type"], entry["content"] = "nfs", "images,rootdir,iso,import,backup,snippets"
 	}
+	if st.DeadBackupShare {
+		entry["content"] = "backup"
+	}
 	return entry
 }
 
@@ -216,11 +237,19 @@ func (a Account) maySeeStorage(name string) error {
 func (s *Server) listStorages(c *call) (any, error) {
 	list := []object{}
 	for _, name := range sortedKeys(s.storages) {
-		entry := s.storages[name].describe()
-		if c.user.maySeeStorage(name) == nil && cmp.Or(c.params["storage"], name) == name &&
-			strings.Contains(entry["content"].(string), c.params["content"]) && (!c.has("type") || c.params["type"] == entry["type"]) {
-			list = append(list, entry)
+		storage := s.storages[name]
+		entry := storage.describe()
+		holds := func(content string) bool { return strings.Contains(entry["content"].(string), content) }
+		switch {
+		case c.user.maySeeStorage(name) != nil, cmp.Or(c.params["storage"], name) != name,
+			c.has("content") && !slices.ContainsFunc(splitList(c.params["content"]), holds), c.has("type") && c.params["type"] != entry["type"]:
+			continue
+		case c.node != "" && storage.DeadBackupShare:
+			return nil, refusal(596, "Connection timed out")
+		case c.node != "" && cmp.Or(storage.Node, c.node) != c.node:
+			entry["enabled"], entry["active"] = 0, 0
 		}
+		list = append(list, entry)
 	}
 	return list, nil
 }
@@ -258,5 +287,5 @@ func (s *Server) readVolume(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return object{"path": "/mnt/pve/" + c.params["storage"] + "/" + name, "size": v.Size, "used": v.Size, "format": v.Format}, nil
+	return object{"path": v.path(), "size": v.Size, "used": v.Size, "format": v.Format}, nil
 }

@@ -92,7 +92,7 @@ func TestLogins(t *testing.T) {
 	require.EqualValues(t, 1, half["NeedTFA"])
 	c.header = http.Header{"Cookie": {"PVEAuthCookie=" + half["ticket"].(string)}}
 	c.refused(401, "Authentication failed!", "GET /version")
-	require.NotContains(t, c.object("POST /access/ticket", "username=ops@pve", "password=pw", "otp=123456"), "NeedTFA")
+	require.NotContains(t, c.object("POST /access/ticket", "username=ops@pve", "password=pw", "otp=totp:123456"), "NeedTFA")
 }
 
 func TestPrivileges(t *testing.T) {

@@ -76,6 +76,8 @@ func (f Format) fold(key, value string) Items {
 		key = "file"
 	case f.bare == "file" && (strings.HasSuffix(key, "_rd_length") || strings.HasSuffix(key, "_wr_length")):
 		key = strings.TrimSuffix(key, "length") + "max_length"
+	case f.bare == "file":
+		return inMegabytes(key, value)
 	}
 	return Items{key: value}
 }
@@ -143,6 +145,8 @@ func canonical(key, value string) string {
 		return Switch(value)
 	case key == "macaddr", key == "wwn", key == "uuid":
 		return strings.ToLower(value)
+	case key == "order":
+		return strings.Join(List(value), ";")
 	case key == "trunks", key == "flags":
 		return strings.Join(slices.Sorted(slices.Values(List(value))), ";")
 	case among(key, "current down max_bytes memory mtu period queues rate tag up"),

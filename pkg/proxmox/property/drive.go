@@ -1,0 +1,95 @@
+package property
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// inMegabytes turns bps, bps_rd and bps_wr into the limits that the server stores. Left to the server, their values are lost.
+func inMegabytes(key, value string) Items {
+	bytes, err := strconv.ParseFloat(value, 64)
+	if err != nil || !among(key, "bps bps_rd bps_wr") {
+		return Items{key: value}
+	}
+	return Items{"m" + key: strconv.FormatFloat(bytes/float64(MiB), 'f', -1, 64)}
+}
+
+// busesWith is empty for an option that every disk has.
+func busesWith(option string) string {
+	switch option {
+	case "ssd", "wwn":
+		return "ide sata scsi"
+	case "iothread", "ro":
+		return "scsi virtio"
+	case "queues", "scsiblock", "product", "vendor":
+		return "scsi"
+	case "model":
+		return "ide"
+	}
+	return ""
+}
+
+// FitDrive drops the options that a slot's bus lacks if they are switched off, and refuses what else the server would.
+func FitDrive(key string, drive Items) error {
+	bus := Family(key)
+	for _, option := range slices.Sorted(maps.Keys(drive)) {
+		off := drive[option] == "" || canonical(option, drive[option]) == "0"
+		buses := busesWith(option)
+		switch lacks := buses != "" && !among(bus, buses); {
+		case off && (lacks || option == "queues"):
+			delete(drive, option)
+		case lacks:
+			return fmt.Errorf("%s is only for disks on %s; leave it out, or choose such a slot", option, strings.ReplaceAll(buses, " ", ", "))
+		case !off && restsOn(option) != "" && drive[restsOn(option)] != "" && !drive.limits(restsOn(option)):
+			return fmt.Errorf("%s needs a limit in %s, which is 0; set both, or leave %[1]s out", option, restsOn(option))
+		}
+	}
+	for _, unit := range []string{"mbps", "iops"} {
+		if drive.limits(unit) && (drive.limits(unit+"_rd") || drive.limits(unit+"_wr")) {
+			return fmt.Errorf("%[1]s limits reads and writes together, and cannot stand beside %[1]s_rd or %[1]s_wr; give one kind", unit)
+		}
+	}
+	if bus == "virtio" && (drive.IsCD() || drive.IsCloudInit()) {
+		return fmt.Errorf("a CD drive cannot be on %s; choose a slot on ide, sata or scsi", bus)
+	}
+	return nil
+}
+
+// restsOn names the limit without which a burst option means nothing.
+func restsOn(option string) string {
+	if burst, found := strings.CutSuffix(option, "_max_length"); found {
+		return strings.Replace(burst, "bps", "mbps", 1) + "_max"
+	} else if limit, found := strings.CutSuffix(option, "_max"); found {
+		return limit
+	}
+	return ""
+}
+
+func (i Items) limits(option string) bool { return i[option] != "" && number(i[option]) != "0" }
+
+// MergeDrive lays options over a drive's, in a new map. An empty value removes its option. A total limit replaces those
+// for reads and writes and the other way round, since QEMU takes only one kind, and a burst goes with its limit.
+func MergeDrive(have, want Items) Items {
+	merged := maps.Clone(have)
+	maps.Copy(merged, want)
+	var lifted []string
+	for _, unit := range []string{"mbps", "iops"} {
+		if want.limits(unit) {
+			lifted = append(lifted, unit+"_rd", unit+"_wr")
+		} else if want.limits(unit+"_rd") || want.limits(unit+"_wr") {
+			lifted = append(lifted, unit)
+		}
+	}
+	// In this order a burst is judged before its length.
+	for _, option := range slices.SortedFunc(maps.Keys(merged), func(a, b string) int { return len(a) - len(b) }) {
+		_, given := want[option]
+		orphaned := restsOn(option) != "" && !merged.limits(restsOn(option)) && merged.limits(option)
+		if merged[option] == "" || !given && (orphaned || slices.Contains(lifted, option)) {
+			delete(merged, option)
+		}
+	}
+	return merged
+}

@@ -59,6 +59,7 @@ if [ "$goal" = test ]; then
 	provide_mitogen || left_out+=(Mitogen)
 	provide_proxmoxer || left_out+=("proxmoxer 2, for the comparison with community.proxmox")
 	provide_cloud_init_rootfs || left_out+=("a container image with cloud-init")
+	provide_cloud_init_disk || left_out+=("a guest disk with cloud-init")
 	provide_newest_servers || left_out+=("Incus 7 and libvirt 12")
 	provide_go_tool golangci-lint github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 || left_out+=(golangci-lint)
 	provide_go_tool actionlint github.com/rhysd/actionlint/cmd/actionlint@v1.7.12 || left_out+=(actionlint)

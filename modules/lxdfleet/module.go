@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/canonical/lxd/shared/api"
@@ -125,5 +126,17 @@ func summarise(refusals []error) error {
 	if len(refusals) == 0 {
 		return nil
 	}
-	return fmt.Errorf("no instance was changed: %w", errors.Join(refusals...))
+	// One cause, such as a missing project, is told once for all the instances that it holds for.
+	var causes []string
+	subjects := map[string][]string{}
+	for _, refusal := range refusals {
+		subject, cause, _ := strings.Cut(refusal.Error(), ": ")
+		if subjects[cause] = append(subjects[cause], subject); len(subjects[cause]) == 1 {
+			causes = append(causes, cause)
+		}
+	}
+	for i, cause := range causes {
+		causes[i] = module.Abridge(subjects[cause]) + ": " + cause
+	}
+	return fmt.Errorf("no instance was changed: %s", strings.Join(causes, "; "))
 }

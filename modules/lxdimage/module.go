@@ -46,6 +46,8 @@ type task struct {
 	hashed bool
 	// fetched is the fingerprint of the image that this run brought in.
 	fetched string
+	// registries are the names that the server has for the source's server.
+	registries []string
 }
 
 func (t *task) Spec() argspec.Spec {

@@ -43,6 +43,9 @@ func (t *task) Observe(ctx context.Context) (have observation, err error) {
 			return have, err
 		}
 	}
+	if err := t.learnRegistries(ctx, all); err != nil {
+		return have, err
+	}
 	have.all, have.holders = all, map[string]string{}
 	for i, image := range all {
 		for _, alias := range image.Aliases {
@@ -67,6 +70,24 @@ func (t *task) Observe(ctx context.Context) (have observation, err error) {
 	return have, err
 }
 
+// learnRegistries finds the names under which the newest LXD knows the task's image server, since it records only those.
+func (t *task) learnRegistries(ctx context.Context, images []api.Image) error {
+	named := func(image api.Image) bool { return image.UpdateSource != nil && image.UpdateSource.ImageRegistry != "" }
+	if t.source.text("server") == "" || !slices.ContainsFunc(images, named) {
+		return nil
+	}
+	var registries []api.ImageRegistry
+	if err := t.client.Get(ctx, lxd.Path("image-registries")+"?recursion=1", &registries); err != nil && !api.StatusErrorCheck(err) {
+		return err
+	}
+	for _, registry := range registries {
+		if strings.TrimRight(registry.Config["url"], "/") == t.source.server() {
+			t.registries = append(t.registries, registry.Name)
+		}
+	}
+	return nil
+}
+
 func rank(image *api.Image) int {
 	if image.Cached {
 		return 1
@@ -81,7 +102,7 @@ func (t *task) means(image *api.Image) bool {
 	case t.fingerprint != "":
 		return strings.HasPrefix(image.Fingerprint, t.fingerprint)
 	case t.source != nil:
-		return t.source.gave(image)
+		return t.source.gave(image, t.registries)
 	}
 	return t.path == "" && slices.ContainsFunc(image.Aliases, func(alias api.ImageAlias) bool { return slices.Contains(t.aliases, alias.Name) })
 }

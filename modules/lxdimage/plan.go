@@ -112,7 +112,7 @@ func (t *task) settingsOver(image api.Image) (api.Image, error) {
 		}
 	}
 	image.Properties = lxd.MergeConfig(image.Properties, properties)
-	if image = withSources(image); t.fetched != "" && t.fingerprint == "" && !t.source.gave(&image) {
+	if image = withSources(image); t.fetched != "" && t.fingerprint == "" && !t.source.gave(&image, t.registries) {
 		image = withSources(image, t.source.String())
 	}
 	if t.public != nil {

@@ -71,14 +71,14 @@ func (s source) image() string { return cmp.Or(s.text("fingerprint"), s.text("al
 // String has no spaces, so that lxd.SourcesProperty can list several.
 func (s source) String() string { return strings.ReplaceAll(s.server()+"#"+s.image(), " ", "%20") }
 
-// gave tells whether an image was downloaded from this source.
-func (s source) gave(image *api.Image) bool {
+// gave tells whether an image was downloaded from this source, or from one of the registries that stand for it.
+func (s source) gave(image *api.Image, registries []string) bool {
 	if image.Type != s.text("image_type") {
 		return false
 	}
 	if from := image.UpdateSource; from != nil && from.Alias == s.text("alias") {
 		servers := []string{lxd.WithoutCredentials(strings.TrimRight(from.Server, "/")), from.ImageRegistry} //nolint:staticcheck // only the newest LXD has registries
-		if slices.Contains(servers, s.server()) {
+		if slices.Contains(servers, s.server()) || slices.Contains(registries, from.ImageRegistry) {
 			return true
 		}
 	}

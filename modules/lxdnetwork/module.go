@@ -37,7 +37,7 @@ func (t *task) Spec() argspec.Spec {
 func (t *task) Run(ctx context.Context, run *module.Run) error {
 	return t.Converge(ctx, run, object.Kind{
 		Noun: noun, Collection: []string{"networks"}, Feature: "features.networks", MemberKeys: memberKeys(), Satisfied: hasSubnet,
-		BeforeDeletion: surveyDeletion,
+		BeforeDeletion: surveyDeletion, BeforeChange: surveySubnets,
 	}, object.Trait{Field: "type", Want: t.networkType})
 }
 

@@ -1,8 +1,10 @@
 package lxdnetwork
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +12,7 @@ import (
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 	"github.com/brisk-virt/brisk.virt/pkg/lxd/object"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 func surveyDeletion(ctx context.Context, network object.Subject, found *object.Findings) error {
@@ -39,6 +42,34 @@ func surveyDeletion(ctx context.Context, network object.Subject, found *object.F
 		}
 	}
 	return nil
+}
+
+// surveySubnets warns of the instances that a new subnet leaves with an address outside it. A later task may give them another.
+func surveySubnets(ctx context.Context, network object.Subject, found *object.Findings) error {
+	before, after := network.Parts[0].Before, network.Parts[0].After
+	if !network.Held || before["ipv4.address"] == after["ipv4.address"] && before["ipv6.address"] == after["ipv6.address"] {
+		return nil
+	}
+	users, err := network.Instances(ctx)
+	for _, user := range users {
+		for _, name := range slices.Sorted(maps.Keys(user.ExpandedDevices)) {
+			nic := user.ExpandedDevices[name]
+			if nic["type"] != "nic" || cmp.Or(nic["network"], nic["parent"]) != network.Name {
+				continue
+			}
+			strays := lxd.StrayAddresses(nic, after)
+			for _, key := range []string{"ipv4.address", "ipv6.address"} {
+				if after[key] == "none" && nic[key] != "" && nic[key] != "none" {
+					strays = append(strays, nic[key]+" is left without a subnet")
+				}
+			}
+			if len(strays) > 0 {
+				found.Warnings = append(found.Warnings, fmt.Sprintf("%s will not start until its device %q is changed, since %s",
+					lxd.Describe("instance", user.Name, user.Project), name, module.Abridge(strays)))
+			}
+		}
+	}
+	return err
 }
 
 // isOwnPort knows the ports that the server adds: tunnels and helpers, which it names after the bridge, and the configured interfaces.

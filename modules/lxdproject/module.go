@@ -43,7 +43,7 @@ func (t *task) Run(ctx context.Context, run *module.Run) error {
 		// Zones can be switched on at any time.
 		NeedsUnused:    func(key string) bool { return isFeature(key) && key != "features.networks.zones" },
 		Incidental:     func(user object.User) bool { return user.Noun == "profile" && user.Name == "default" },
-		BeforeDeletion: loseProfile, BeforeChange: surveyFeatures,
+		BeforeDeletion: surveyDeletion, BeforeChange: surveyFeatures,
 	})
 }
 
@@ -55,6 +55,24 @@ func surveyFeatures(ctx context.Context, project object.Subject, found *object.F
 	return loseProfile(ctx, project, found)
 }
 
+// surveyDeletion finds the images that the server only keeps as a cache. Newer servers delete those with the project by themselves.
+func surveyDeletion(ctx context.Context, project object.Subject, found *object.Findings) error {
+	var cached []string
+	for _, user := range project.Users() {
+		if user.Noun != "image" {
+			continue
+		}
+		image, err := lxd.Find[api.Image](ctx, project.Client.In(project.Name), lxd.Path("images", user.Name))
+		if err != nil {
+			return err
+		} else if image != nil && image.Cached && len(image.Aliases) == 0 && user.Project == project.Name {
+			found.Swept, cached = append(found.Swept, user), append(cached, user.Name)
+		}
+	}
+	found.Lose("cached_images", cached)
+	return loseProfile(ctx, project, found)
+}
+
 // loseProfile lists the project's own default profile, with all that it holds.
 func loseProfile(ctx context.Context, project object.Subject, found *object.Findings) error {
 	if !shared.IsTrue(project.Parts[0].Before["features.profiles"]) {
@@ -62,7 +80,7 @@ func loseProfile(ctx context.Context, project object.Subject, found *object.Find
 	}
 	profile, err := lxd.Find[api.Profile](ctx, project.Client.In(project.Name), lxd.Path("profiles", "default"))
 	if profile != nil {
-		found.Lost = slices.Concat(
+		found.Lost = slices.Concat(found.Lost,
 			[]module.Change{module.Changed(object.Present, nil, "profiles", "default", "state")},
 			lxd.ConfigChanges(profile.Config, nil, "profiles", "default", "config"),
 			lxd.DeviceChanges(profile.Devices, nil, "profiles", "default", "devices"),
@@ -82,7 +100,7 @@ func doc() module.Doc {
 	return module.Doc{
 		Summary: "Manage an LXD or Incus project",
 		Description: "Creates, changes, renames and deletes a project. Only an empty project can be renamed or deleted; " +
-			"its default profile does not count, and is deleted with it.",
+			"its default profile and its cached images do not keep it from being deleted, and go with it.",
 		Returns: object.Returns(noun, `{"name": "shop", "description": "", "config": {"features.images": "true", "features.profiles": "true"}, "used_by": []}`),
 		Examples: `
 - name: Create a project that shares the default project's images

@@ -26,6 +26,7 @@ func (v *vm) Plan(have snapshot) (module.Plan, error) {
 		*p.guest = *have.guest
 	}
 	p.reached, p.Destructive = p.guest.State, v.state == "absent" || v.remove != ""
+	p.OnlyReads = v.onlyReads()
 	var err error
 	if have.guest == nil {
 		err = p.planMissing()

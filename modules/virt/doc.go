@@ -18,7 +18,7 @@ func doc() module.Doc {
 			"A guest is not started on a volume that M(brisk.virt.virt_volume) has not finished writing.",
 			"If libvirt drops or rewrites a part of the XML in a way that the module does not know, as with a misspelt element, " +
 				"a real run is unchanged and names the part in a warning, but check mode reports a change.",
-			"A lease outlasts a restart, so O(wait_for_ip) does not prove that a guest is up. Follow it with M(ansible.builtin.wait_for).",
+			"A lease does not prove that a guest's services are up. Follow O(wait_for_ip) with M(ansible.builtin.wait_for).",
 		},
 		Returns: returns(),
 		Examples: `

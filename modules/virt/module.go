@@ -49,6 +49,9 @@ type guest struct {
 	seen []*etree.Element
 	// rewrites are those that this task has seen libvirt make. They are nil before it has defined the guest.
 	rewrites domainxml.Rewrites
+	// booted means that this task started the guest, and oldLeases are those from before that.
+	booted    bool
+	oldLeases []lease
 }
 
 func (g *guest) Spec() argspec.Spec {
@@ -87,7 +90,8 @@ func (g *guest) Spec() argspec.Spec {
 			{Name: "shutdown_timeout", Into: &g.shutdownTimeout, Default: 300,
 				Doc: "Seconds to wait for a shutdown. After them the task fails and leaves the guest running. With V(0) it only asks."},
 			{Name: "wait_for_ip", Into: &g.waitForIP, Default: false,
-				Doc: "Waits until the running guest has a DHCP lease on a libvirt network, and returns it as RV(ip_address)."},
+				Doc: "Waits until the running guest has a DHCP lease on a libvirt network, and returns it as RV(ip_address). " +
+					"A lease from before the task started the guest does not count, nor does one on another address than the network reserves."},
 			{Name: "ip_timeout", Into: &g.ipTimeout, Default: 300, Doc: "Seconds to wait for O(wait_for_ip)."},
 		},
 		RequiredOneOf: [][]string{{"state", "command", "autostart"}},

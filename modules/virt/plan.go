@@ -23,6 +23,7 @@ type planner struct {
 func (g *guest) Plan(have snapshot) (module.Plan, error) {
 	p := &planner{guest: g, have: have, handle: have.handle}
 	p.Result, p.Predicted = module.Data{}, module.Data{}
+	p.OnlyReads = g.asks() && g.state == "" && g.autostart == nil
 	err := p.build()
 	return p.Plan, err
 }

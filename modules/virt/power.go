@@ -106,6 +106,11 @@ func (p *planner) action(name string) func(context.Context) error {
 		"destroy": (*libvirt.RPC).DomainDestroy, "wake": func(rpc *libvirt.RPC, handle golibvirt.Domain) error { return rpc.DomainPmWakeup(handle, 0) },
 	}[name]
 	return func(ctx context.Context) error {
+		if name == "start" && p.waitForIP {
+			if err := p.noteOldLeases(ctx, p.handle); err != nil {
+				return module.Refused(err)
+			}
+		}
 		err := p.write(ctx, func(rpc *libvirt.RPC) error { return call(rpc, p.handle) })
 		if err != nil && name == "start" && len(p.keptImages) > 0 {
 			return fmt.Errorf("%w (it was kept on %s, against the XML; if that data is given up, add the flag repoint_disks)", err, module.Abridge(p.keptImages))

@@ -3,9 +3,7 @@ package virt
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/beevik/etree"
 	golibvirt "github.com/digitalocean/go-libvirt"
@@ -14,7 +12,6 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
-	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
 func (g *guest) Report(ctx context.Context, outcome module.Outcome[snapshot]) (data module.Data, err error) {
@@ -84,44 +81,4 @@ func interfaces(live *etree.Element) module.Data {
 		all[fmt.Sprint("interface_", i+1)] = entry
 	}
 	return all
-}
-
-func (g *guest) awaitLease(ctx context.Context, handle golibvirt.Domain) (address any, err error) {
-	checked := false
-	err = poll.Until(ctx, poll.Seconds(g.ipTimeout), time.Second, func() (bool, error) {
-		err := g.client.Read(ctx, func(rpc *libvirt.RPC) error {
-			nics, err := rpc.DomainInterfaceAddresses(handle, uint32(golibvirt.DomainInterfaceAddressesSrcLease), 0)
-			if address = bestAddress(nics); err != nil || address != nil || checked {
-				return err
-			}
-			checked = true
-			live, err := readXML(rpc, handle, 0)
-			if err == nil && live.FindElement("devices/interface[@type='network']") == nil {
-				return errors.New("it has no interface on a libvirt network that gives out leases; add one, or leave wait_for_ip out")
-			}
-			return err
-		})
-		return address != nil, err
-	})
-	switch {
-	case errors.Is(err, poll.ErrTimeout):
-		return nil, fmt.Errorf("it has no DHCP lease after %d s; check that it boots and that its network has a DHCP range, or raise ip_timeout", g.ipTimeout)
-	case libvirt.HasCode(err, golibvirt.ErrOperationInvalid, golibvirt.ErrNoDomain):
-		return nil, fmt.Errorf("while waiting for its DHCP lease: %w", err)
-	}
-	return address, err
-}
-
-// bestAddress prefers IPv4, and is nil if there is no lease.
-func bestAddress(nics []golibvirt.DomainInterface) any {
-	for _, family := range []golibvirt.IPAddrType{golibvirt.IPAddrTypeIpv4, golibvirt.IPAddrTypeIpv6} {
-		for _, nic := range nics {
-			for _, address := range nic.Addrs {
-				if golibvirt.IPAddrType(address.Type) == family {
-					return address.Addr
-				}
-			}
-		}
-	}
-	return nil
 }

@@ -71,7 +71,7 @@ func (r *reading) list(ctx context.Context) (module.Data, error) {
 
 func (r *reading) Plan(result module.Data) (plan module.Plan, err error) {
 	if result == nil {
-		plan.Missing = []error{errors.New("not found; check the name")}
+		plan.Missing, plan.OnlyReads = []error{errors.New("not found; check the name")}, true
 		if r.command == "status" {
 			plan.Predicted = module.Data{"status": "unknown"}
 		}

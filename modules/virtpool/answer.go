@@ -3,6 +3,7 @@ package virtpool
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +20,10 @@ import (
 // answer runs the commands that change nothing.
 func (p *pool) answer(ctx context.Context, run *module.Run) error {
 	if p.concernsAll() {
-		return p.client.Read(ctx, func(rpc *libvirt.RPC) error { return p.answerForAll(rpc, run) })
+		if err := p.client.Read(ctx, func(rpc *libvirt.RPC) error { return p.answerForAll(rpc, run) }); err != nil {
+			return fmt.Errorf("%s: %w", p, err)
+		}
+		return nil
 	}
 	return module.Converge(ctx, run, question{p})
 }
@@ -30,6 +34,7 @@ type question struct{ *pool }
 func (question) Locks() []string { return nil }
 
 func (q question) Plan(have snapshot) (plan module.Plan, err error) {
+	plan.OnlyReads = true
 	if !have.exists {
 		plan.Missing = append(plan.Missing, errors.New("it does not exist; give a state and xml to define it"))
 	} else if q.command == "refresh" && !have.active {

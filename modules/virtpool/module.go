@@ -98,10 +98,7 @@ func (p *pool) Run(ctx context.Context, run *module.Run) (err error) {
 	if !p.onlyReads() {
 		return module.Converge(ctx, run, p)
 	}
-	if err := p.answer(ctx, run); err != nil {
-		return fmt.Errorf("%s: %w", p, err)
-	}
-	return nil
+	return p.answer(ctx, run)
 }
 
 func (p *pool) concernsAll() bool {

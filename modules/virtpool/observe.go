@@ -18,6 +18,10 @@ type snapshot struct {
 	// stored and live are read only for a task that needs them. Live is nil unless the pool is active.
 	stored, live *etree.Element
 
+	// upcoming is what live would be if the stopped pool were started as it is. noFolder means that this would fail.
+	upcoming *etree.Element
+	noFolder bool
+
 	// The rest is read only for a task that is about to take something away.
 	usage   *storage.Usage
 	listing storage.Listing
@@ -49,7 +53,7 @@ func (p *pool) Observe(ctx context.Context) (have snapshot, err error) {
 			return err
 		}
 		have, err = readFlags(rpc, handle)
-		if err != nil || p.definition == nil && !p.takesAway(have) && p.goal != "build" && p.goal != "refresh" {
+		if err != nil || p.definition == nil && !p.takesAway(have) && !p.starts(have) && p.goal != "build" && p.goal != "refresh" {
 			return err
 		}
 		if have.stored, err = readXML(rpc, handle, golibvirt.StorageXMLInactive); err == nil && have.active {
@@ -67,7 +71,26 @@ func (p *pool) Observe(ctx context.Context) (have snapshot, err error) {
 			return have, err
 		}
 	}
+	if p.starts(have) && kindOf(have.stored) == "dir" {
+		if err := p.readFolder(ctx, &have); err != nil {
+			return have, err
+		}
+	}
 	return have, p.readStakes(ctx, &have)
+}
+
+func (p *pool) starts(have snapshot) bool { return have.exists && !have.active && p.goal == active }
+
+// readFolder foresees a start, at which libvirt takes the permissions from the folder.
+func (p *pool) readFolder(ctx context.Context, have *snapshot) error {
+	permissions, missing, err := storage.FolderAsFound(ctx, p.client, have.current().Folder())
+	if have.noFolder = missing; permissions != nil {
+		have.upcoming = have.stored.Copy()
+		target := xmldef.Ensure(have.upcoming, "target")
+		target.RemoveChild(xmldef.Ensure(target, "permissions"))
+		target.AddChild(permissions.Copy())
+	}
+	return err
 }
 
 func (p *pool) takesAway(have snapshot) bool {

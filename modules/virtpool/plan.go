@@ -63,32 +63,27 @@ func (p *planner) build() error {
 
 func (p *planner) planPower() {
 	if p.goal == active && !p.have.active {
-		p.Add("start", func(ctx context.Context) error {
-			err := p.client.Job(ctx, func(rpc *libvirt.RPC) error { return rpc.StoragePoolCreate(p.handle, 0) })
-			if libvirt.HasCode(err, golibvirt.ErrSystemError) {
-				return fmt.Errorf("%w; if its storage does not exist yet, run command: build first", err)
-			} else if err == nil && p.definition != nil && p.definition.FindElement("target/permissions") != nil {
-				return module.Partial(p.catchUp(ctx))
-			}
-			return err
-		}, module.Changed(inactive, active, "state"))
+		if p.have.noFolder {
+			p.Missing = append(p.Missing, fmt.Errorf("its folder %s does not exist; mount it, or run command: build first", p.have.current().Folder()))
+		}
+		p.Add("start", p.start, module.Changed(inactive, active, "state"))
 	} else if p.goal == inactive && p.have.active {
 		p.guardUsers(false, "shut those down first")
 		p.stop()
 	}
 }
 
-// catchUp plans again after a start, at which libvirt replaces the definition's permissions with
-// those that it finds on the directory.
-func (p *planner) catchUp(ctx context.Context) error {
-	now, err := p.Observe(ctx)
-	if err != nil || !now.active {
+// start gives libvirt a copy of a definition with permissions, since it overwrites those with what it finds on the folder.
+func (p *planner) start(ctx context.Context) error {
+	err := p.client.Job(ctx, func(rpc *libvirt.RPC) error {
+		if p.definition == nil || p.definition.FindElement("target/permissions") == nil {
+			return rpc.StoragePoolCreate(p.handle, 0)
+		}
+		_, err := rpc.StoragePoolCreateXML(xmldef.Format(p.have.stored), 0)
 		return err
-	}
-	rest, err := p.pool.Plan(now)
-	p.Result["restart_required"] = rest.Result["restart_required"]
-	for i := 0; i < len(rest.Steps) && err == nil; i++ {
-		err = rest.Steps[i].Do(ctx)
+	})
+	if libvirt.HasCode(err, golibvirt.ErrSystemError) {
+		return fmt.Errorf("%w; if its storage does not exist yet, run command: build first", err)
 	}
 	return err
 }
@@ -153,14 +148,16 @@ func (p *planner) planDefinition() error {
 	var stale []module.Change
 	if p.have.active && p.goal != inactive {
 		stale = staleParts(rule.Read(p.have.live), want)
+	} else if p.have.upcoming != nil && len(changes) == 0 {
+		stale = staleParts(rule.Read(p.have.upcoming), want)
 	}
 	if p.moves(p.have) {
 		p.Destructive = true
 		p.guardUsers(true, "other storage would give them other disks, so change or remove those first")
 	}
-	restarts := len(stale) > 0 && p.have.persistent && p.have.usage != nil && len(p.have.listing.Volumes) == 0 &&
+	restarts := len(stale) > 0 && p.have.active && p.have.persistent && p.have.usage != nil && len(p.have.listing.Volumes) == 0 &&
 		(p.force || len(p.users(true)) == 0)
-	launches := p.goal == active && (!p.have.active && len(changes) > 0 || restarts)
+	launches := p.goal == active && (!p.have.active && len(changes)+len(stale) > 0 || restarts)
 	p.Result = module.Data{"restart_required": len(stale) > 0 && !launches}
 	if launches {
 		p.planLaunch(definition, stale)
@@ -197,7 +194,7 @@ func (p *planner) define(definition *etree.Element, changes ...module.Change) {
 // leaves a definition without its storage, which a later run would not be entitled to build.
 func (p *planner) planLaunch(definition *etree.Element, stale []module.Change) {
 	if !p.have.active {
-		changes := []module.Change{module.Changed(p.have.state(), active, "state")}
+		changes := append(stale, module.Changed(p.have.state(), active, "state"))
 		if p.mayFormat() {
 			p.guardDevices(definition)
 			changes = append(changes, p.formatChanges(definition)...)

@@ -25,6 +25,9 @@ func (v *volume) needsMaking(have snapshot) bool {
 }
 
 func (v *volume) planCreation(plan *module.Plan, have snapshot) error {
+	if err := v.checkPoolTakesContent(have); err != nil {
+		return err
+	}
 	if have.volume != nil {
 		v.guardUnfinished(plan, have)
 	}

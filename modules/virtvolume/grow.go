@@ -64,12 +64,15 @@ func (v *volume) mismatches(existing *storage.Volume, format string, capacity ui
 	return warnings
 }
 
-func (v *volume) planGrowth(plan *module.Plan, have snapshot) {
+func (v *volume) planGrowth(plan *module.Plan, have snapshot) error {
 	existing := have.volume
 	format, _ := have.shapeOf(existing)
 	plan.Warnings = append(plan.Warnings, v.mismatches(existing, format, have.capacity())...)
 	if v.capacity <= have.capacity() {
-		return
+		return nil
+	} else if cannotResize(have.pool) {
+		return fmt.Errorf("it has %d bytes, and libvirt cannot grow a volume in a pool of type %s; use the storage's own tools, such as lvextend, or lower capacity",
+			have.capacity(), have.pool.Type())
 	}
 	saidRaw := format == "raw" || v.format == "raw" && have.usage.OpenedAs(existing) == ""
 	if saidRaw && isImage(existing.Format) && have.holder() == nil {
@@ -84,6 +87,7 @@ func (v *volume) planGrowth(plan *module.Plan, have snapshot) {
 		Remedy: "it is a backing image, so grow its overlay instead", Forced: v.force,
 	})
 	plan.Add("grow", func(ctx context.Context) error { return v.grow(ctx, have) }, module.Changed(have.capacity(), v.capacity, "capacity"))
+	return nil
 }
 
 func (v *volume) grow(ctx context.Context, have snapshot) error {

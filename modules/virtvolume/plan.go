@@ -13,7 +13,7 @@ import (
 )
 
 func (v *volume) Plan(have snapshot) (plan module.Plan, err error) {
-	plan.Destructive = v.removes()
+	plan.Destructive, plan.OnlyReads = v.removes(), v.onlyReads()
 	switch {
 	case have.poolMissing && v.command == commandDelete:
 		plan.Warnings = append(plan.Warnings, "the pool does not exist")
@@ -30,7 +30,7 @@ func (v *volume) Plan(have snapshot) (plan module.Plan, err error) {
 	case v.isSeed:
 		err = v.planSeedUpdate(&plan, have)
 	default:
-		v.planGrowth(&plan, have)
+		err = v.planGrowth(&plan, have)
 	}
 	v.allowForListing(&plan, have)
 	return plan, err

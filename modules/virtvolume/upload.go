@@ -15,6 +15,8 @@ import (
 
 type uploadFile struct {
 	size uint64
+	// capacity is the size of the disk inside a qcow2 image.
+	capacity uint64
 	// format is the one that libvirt will find. oddity describes a raw file that is evidently no disk.
 	format, oddity string
 	err            error
@@ -40,6 +42,9 @@ func inspect(name string) uploadFile {
 		found.oddity = oddity(start)
 	} else if found.format == "qcow2" && isCutOff(file, found.size, start) {
 		found.err = fmt.Errorf("%s is a qcow2 image whose end is missing; download it again", name)
+	} else if found.format == "qcow2" {
+		const capacityAt = 24
+		found.capacity = binary.BigEndian.Uint64(start[capacityAt:])
 	}
 	return found
 }

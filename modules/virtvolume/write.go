@@ -85,6 +85,8 @@ func (v *volume) createFromFile(ctx context.Context, have snapshot) error {
 	defer func() { _ = file.Close() }()
 	if have.file.format == "raw" {
 		return v.fill(ctx, have, file, have.file.size, max(have.file.size, v.capacity), false)
+	} else if have.pool.Folder() == "" {
+		return v.fill(ctx, have, file, have.file.size, have.file.roomOnDevice(), false)
 	}
 	return v.fill(ctx, have, file, have.file.size, have.file.size, true)
 }

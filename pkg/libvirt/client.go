@@ -66,6 +66,8 @@ func (c *Client) open(ctx context.Context) error {
 	switch {
 	case HasCode(err, golibvirt.ErrAuthFailed) && c.address.transport != "unix":
 		return fmt.Errorf("%w; SASL is not supported, so use ssh or tls", daemonError{err})
+	case HasCode(err, golibvirt.ErrAuthFailed, golibvirt.ErrAuthUnavailable, golibvirt.ErrAuthCancelled, golibvirt.ErrAccessDenied):
+		return fmt.Errorf("%w; %s", daemonError{err}, accessRemedy)
 	case answered(err):
 		return daemonError{err}
 	case errors.Is(c.wire.failure(), net.ErrClosed):

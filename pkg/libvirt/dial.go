@@ -19,6 +19,7 @@ import (
 const (
 	systemSocketDir  = "/var/run/libvirt"
 	monolithicSocket = "libvirt-sock"
+	accessRemedy     = "use become, or join the group libvirt"
 )
 
 // dial returns once ctx ends, but the connection outlives ctx.
@@ -53,7 +54,7 @@ func dialSocket(ctx context.Context, path string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("%w; use become, or join the group libvirt", err)
+		return nil, fmt.Errorf("%w; %s", err, accessRemedy)
 	case err != nil:
 		return nil, fmt.Errorf("%w; check that libvirtd or virtqemud is running", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 func (a *address) dialTLS(ctx context.Context) (net.Conn, error) {
@@ -37,6 +38,19 @@ func (a *address) dialTLS(ctx context.Context) (net.Conn, error) {
 	return conn, nil
 }
 
+// verifyDaemon also takes a certificate that names the host only as its common name, as libvirt's own client does.
+func verifyDaemon(chain []*x509.Certificate, roots *x509.CertPool, host string) error {
+	leaf, options := chain[0], x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), DNSName: host}
+	for _, intermediate := range chain[1:] {
+		options.Intermediates.AddCert(intermediate)
+	}
+	if len(leaf.DNSNames)+len(leaf.IPAddresses) == 0 && strings.EqualFold(leaf.Subject.CommonName, host) {
+		options.DNSName = ""
+	}
+	_, err := leaf.Verify(options)
+	return err
+}
+
 // pkiFiles looks where libvirt's own client does.
 func (a *address) pkiFiles() (authority, cert, key string) {
 	in := func(dir string) (string, string, string) {
@@ -60,13 +74,15 @@ func (a *address) pkiFiles() (authority, cert, key string) {
 
 func (a *address) tlsConfig() (*tls.Config, error) {
 	authority, cert, key := a.pkiFiles()
-	config := &tls.Config{ServerName: a.host, RootCAs: x509.NewCertPool(), InsecureSkipVerify: a.flag("no_verify")} //nolint:gosec // the user's choice
-	if !config.InsecureSkipVerify {
+	roots := x509.NewCertPool()
+	config := &tls.Config{ServerName: a.host, InsecureSkipVerify: true} //nolint:gosec // VerifyConnection does the whole check
+	if !a.flag("no_verify") {
+		config.VerifyConnection = func(state tls.ConnectionState) error { return verifyDaemon(state.PeerCertificates, roots, a.host) }
 		pem, err := os.ReadFile(authority) //nolint:gosec // the user's own file
 		if err != nil {
 			return nil, fmt.Errorf("%w; put the CA certificate there, or name its folder with ?pkipath=", err)
 		}
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
+		if !roots.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", authority)
 		}
 	}

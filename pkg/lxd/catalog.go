@@ -1,6 +1,7 @@
 package lxd
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -57,7 +58,7 @@ func Missing(kind, name string) error {
 	return fmt.Errorf("%s %q does not exist; create it first, or check the name", kind, name)
 }
 
-// MissingForDevices lists the networks, pools and volumes that devices name but the server lacks.
+// MissingForDevices lists the networks, subnets, pools and volumes that devices name but the server lacks.
 func (c *Catalog) MissingForDevices(ctx context.Context, client *Client, devices Devices) (missing []error, err error) {
 	need := func(device, kind, name string, path ...string) bool {
 		if err != nil {
@@ -71,8 +72,11 @@ func (c *Catalog) MissingForDevices(ctx context.Context, client *Client, devices
 	}
 	for _, name := range slices.Sorted(maps.Keys(devices)) {
 		device := devices[name]
-		if network := device["network"]; device["type"] == "nic" && network != "" {
-			need(name, "network", network, "networks", network)
+		if network := device["network"]; device["type"] == "nic" && network != "" && need(name, "network", network, "networks", network) {
+			found, _ := Lookup[api.Network](ctx, c, client, Path("networks", network)) // it has just been read
+			for _, stray := range StrayAddresses(device, found.Config) {
+				missing = append(missing, fmt.Errorf("device %q: %s of network %q; choose an address in it", name, stray, network))
+			}
 		}
 		if pool := device["pool"]; device["type"] == "disk" && pool != "" && need(name, "storage pool", pool, "storage-pools", pool) {
 			// Other forms of source name a volume's type or sub-folder, or a volume on one cluster member.
@@ -80,7 +84,7 @@ func (c *Catalog) MissingForDevices(ctx context.Context, client *Client, devices
 				if info, infoErr := client.Info(ctx); infoErr != nil {
 					return nil, infoErr
 				} else if !info.Environment.ServerClustered {
-					need(name, "volume", volume, "storage-pools", pool, "volumes", "custom", volume)
+					need(name, "volume", volume, "storage-pools", pool, "volumes", cmp.Or(device["source.type"], "custom"), volume)
 				}
 			}
 		}

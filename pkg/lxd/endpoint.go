@@ -114,10 +114,12 @@ func hasDatabase(socket string) bool {
 	return err == nil
 }
 
-// userSocket turns to Incus's per-user socket when the main one is closed to this user.
+// userSocket turns to the per-user socket of Incus or of the LXD snap when the main one is closed to this user.
 func userSocket(path string) endpoint {
-	if unix.Access(path, unix.W_OK) != nil && unix.Access(path+".user", unix.W_OK) == nil {
-		return endpoint{socket: path + ".user", project: fmt.Sprintf("user-%d", os.Geteuid())}
+	for _, own := range []string{path + ".user", filepath.Join(filepath.Dir(path)+"-user", "unix.socket")} {
+		if unix.Access(path, unix.W_OK) != nil && unix.Access(own, unix.W_OK) == nil {
+			return endpoint{socket: own, project: fmt.Sprintf("user-%d", os.Geteuid())}
+		}
 	}
 	return endpoint{socket: path}
 }

@@ -3,6 +3,7 @@ package lxd
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 )
 
@@ -37,9 +38,10 @@ func (c *Client) ResolveImageSource(ctx context.Context, source map[string]any) 
 		return err
 	}
 	if source["server"] == nil && source["image_registry"] == nil {
-		// The server's own client knows best which image server suits it.
+		// The server's own client knows best which image server suits it. lxc ignores what its file says of a built-in name,
+		// and an old one has written an address there that no longer serves LXD.
 		remote, err := kind.FindRemote(name)
-		if public := publicRemote(name, kind); public != nil && (remote == nil || !remote.belongsTo(kind)) {
+		if public := publicRemote(name, kind); public != nil && (kind == LXD || remote == nil || !slices.Contains(kind.ownConfigDirs(), remote.dir)) {
 			remote = public
 		} else if errors.Is(err, ErrUnknownRemote) {
 			return nil // a local alias may hold a colon
@@ -62,18 +64,6 @@ func (c *Client) ResolveImageSource(ctx context.Context, source map[string]any) 
 		}
 	}
 	return nil
-}
-
-func (r *Remote) belongsTo(kind Flavour) bool {
-	for _, dir := range kind.configDirs() {
-		if dir == r.dir {
-			return true
-		}
-		if dir == "/etc/"+string(kind) { // the last of its own
-			break
-		}
-	}
-	return false
 }
 
 func setDefault(source map[string]any, key, value string) {

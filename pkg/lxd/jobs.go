@@ -42,7 +42,8 @@ func (j Jobs) Running() Jobs {
 // Touching keeps the jobs that change an object or read from it.
 func (j Jobs) Touching(path string) Jobs {
 	return j.Where(func(job *api.Operation) bool {
-		addresses := []string{subjectOf(job)}
+		formerly, _ := job.Metadata[api.MetadataOriginalEntityURL].(string)
+		addresses := []string{subjectOf(job), formerly}
 		for _, some := range job.Resources {
 			addresses = append(addresses, some...)
 		}
@@ -61,10 +62,10 @@ func (j Jobs) OnInstance(name string, descriptions ...string) Jobs {
 
 // subjectOf knows both ways of naming the subject. Of a copy's two instances, the new one comes first.
 func subjectOf(job *api.Operation) string {
-	if instances := job.Resources["instances"]; len(instances) > 0 {
+	address, _ := job.Metadata[api.MetadataEntityURL].(string)
+	if instances := job.Resources["instances"]; len(instances) > 0 && !strings.HasPrefix(address, Path("instances")) {
 		return instances[0]
 	}
-	address, _ := job.Metadata[api.MetadataEntityURL].(string)
 	return address
 }
 

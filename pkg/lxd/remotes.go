@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -16,6 +17,7 @@ type Remote struct {
 	Addr     string `yaml:"addr"`
 	Protocol string `yaml:"protocol"`
 	Project  string `yaml:"project"`
+	AuthType string `yaml:"auth_type"`
 	Public   bool   `yaml:"public"`
 
 	name, dir string
@@ -39,28 +41,47 @@ func (r *Remote) ServerCert() string {
 	return string(pem)
 }
 
-// configDirs lists the clients' configuration folders, the user's before the system's.
-func (f Flavour) configDirs() (dirs []string) {
-	home := os.Getenv("HOME")
-	under := func(base, path string) {
-		if base != "" {
-			dirs = append(dirs, filepath.Join(base, path))
-		}
+// explainLogin adds to an error about the client certificate that the remote was never meant to use one.
+func (r *Remote) explainLogin(err error) error {
+	if r == nil || r.AuthType == "" || r.AuthType == "tls" {
+		return err
 	}
+	return fmt.Errorf("remote %q logs in by %s, which the modules cannot do, and so they need a trusted certificate: %w", r.name, r.AuthType, err)
+}
+
+// configDirs lists the folders of both clients, this one's first.
+func (f Flavour) configDirs() (dirs []string) {
 	for _, flavour := range f.inOrder() {
-		switch own := os.Getenv(strings.ToUpper(string(flavour)) + "_CONF"); {
-		case own != "":
-			dirs = append(dirs, own)
-		case flavour == Incus:
-			under(os.Getenv("XDG_CONFIG_HOME"), "incus")
-			under(home, ".config/incus")
-		default:
-			under(home, ".config/lxc")
-			under(home, "snap/lxd/common/config")
-		}
-		dirs = append(dirs, "/etc/"+string(flavour))
+		dirs = append(dirs, flavour.ownConfigDirs()...)
 	}
 	return dirs
+}
+
+// ownConfigDirs lists the client's configuration folders, the user's before the system's.
+func (f Flavour) ownConfigDirs() (dirs []string) {
+	home, prefix := os.Getenv("HOME"), strings.ToUpper(string(f))
+	under := func(base, path string) {
+		if dir := filepath.Join(base, path); base != "" && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	switch own := os.Getenv(prefix + "_CONF"); {
+	case own != "":
+		dirs = append(dirs, own)
+	case f == Incus:
+		platform, _ := os.UserConfigDir() // there is none without a home
+		under(platform, "incus")
+		under(home, ".config/incus")
+	default:
+		under(home, ".config/lxc")
+		under(home, "snap/lxd/common/config")
+	}
+	if global := os.Getenv(prefix + "_GLOBAL_CONF"); global != "" {
+		return append(dirs, global)
+	} else if f == LXD {
+		dirs = append(dirs, "/var/snap/lxd/common/global-conf")
+	}
+	return append(dirs, "/etc/"+string(f))
 }
 
 // FindRemote reads the clients' configuration, this flavour's first.

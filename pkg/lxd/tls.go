@@ -22,7 +22,7 @@ import (
 func (c *Connection) tlsConfig(at endpoint) (*tls.Config, error) {
 	pair, err := c.clientCertificate(at.remote)
 	if err != nil {
-		return nil, err
+		return nil, at.remote.explainLogin(err)
 	}
 	host, _, _ := net.SplitHostPort(at.host)
 	trust, err := c.serverTrust(at.remote)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/canonical/lxd/shared/api"
@@ -44,32 +45,48 @@ func (t *trust) Plan(trusted bool) (plan module.Plan, err error) {
 	case trusted:
 	case options.TrustToken == "" && options.TrustPassword == "":
 		err = fmt.Errorf("%s does not trust the client certificate; add it with `config trust add` on the server, or set trust_token", t.client.endpoint)
+		err = t.client.endpoint.remote.explainLogin(err)
 	default:
 		plan.Add("trust", t.enrol, module.Changed(false, true, "client_trusted"))
 	}
 	return plan, err
 }
 
-// enrol tries each field that a server may want, since an untrusted client cannot ask which kind it is.
-func (t *trust) enrol(ctx context.Context) (err error) {
+// ways lists the requests that may enrol the client. An untrusted one cannot tell Incus from LXD 5.0, which takes a token as a password.
+func (t *trust) ways() []Request {
 	options := t.client.options
-	attempts := []map[string]string{{"password": options.TrustPassword}}
-	if token := strings.TrimSpace(options.TrustToken); token != "" {
-		if decoded, err := decodeToken(token); err == nil {
-			t.client.run.Secret(token, decoded.Secret)
-		}
-		attempts = []map[string]string{{"trust_token": token}, {"password": token}}
+	add := func(field, value string) Request {
+		return Request{Method: http.MethodPost, Path: Path("certificates"), Body: map[string]string{"type": api.CertificateTypeClient, field: value}}
 	}
-	for _, body := range attempts {
-		body["type"] = api.CertificateTypeClient
-		if _, err = t.client.Write(ctx, Request{Method: http.MethodPost, Path: Path("certificates"), Body: body}); !api.StatusErrorCheck(err, http.StatusForbidden) {
+	token := strings.TrimSpace(options.TrustToken)
+	decoded, _ := decodeToken(token) // the server says what is wrong with it
+	t.client.run.Secret(token, decoded.Secret)
+	switch {
+	case token == "":
+		return []Request{add("password", options.TrustPassword)}
+	case decoded.Type != "":
+		return []Request{{Method: http.MethodPost, Path: Path("auth", "identities", "tls"), Body: map[string]string{"trust_token": token}}}
+	case slices.Contains(t.client.info.APIExtensions, "explicit_trust_token"):
+		return []Request{add("trust_token", token)}
+	}
+	return []Request{add("trust_token", token), add("password", token)}
+}
+
+func (t *trust) enrol(ctx context.Context) (err error) {
+	for _, request := range t.ways() {
+		_, refusal := t.client.Write(ctx, request)
+		if !api.StatusErrorCheck(refusal) {
+			return refusal
+		}
+		// A server that does not know the field says only this, and the other answer has the cause.
+		if err == nil || strings.EqualFold(err.Error(), "not authorized") {
+			err = refusal
+		}
+		if !api.StatusErrorCheck(refusal, http.StatusForbidden) {
 			break
 		}
 	}
-	if api.StatusErrorCheck(err) {
-		return fmt.Errorf("%s refused it: %w; check trust_password, or make a new trust_token", t.client.endpoint, err)
-	}
-	return err
+	return fmt.Errorf("%s refused it: %w; check trust_password, or make a new trust_token", t.client.endpoint, err)
 }
 
 func (t *trust) Report(_ context.Context, outcome module.Outcome[bool]) (module.Data, error) {

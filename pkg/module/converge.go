@@ -85,11 +85,11 @@ func makePlan[S any](run *Run, resource Resource[S], have S) (Plan, error) {
 func simulate[S any](run *Run, resource Resource[S], plan Plan, have S) Outcome[S] {
 	run.announce(resource, plan)
 	for _, missing := range plan.Missing {
-		run.Warn(fmt.Sprintf("%s: %v (the task will fail unless an earlier one creates it)", resource, missing))
-		run.end(Step{}, false, true)
+		run.warnAbout(resource.String(), fmt.Sprintf("%v (the task will fail unless an earlier one creates it)", missing))
+		run.end(Step{}, false, !plan.OnlyReads)
 	}
 	for _, obstacle := range plan.Blocked {
-		run.Warn(fmt.Sprintf("%s: %v (the task will fail unless an earlier one clears the way)", resource, obstacle))
+		run.warnAbout(resource.String(), fmt.Sprintf("%v (the task will fail unless an earlier one clears the way)", obstacle))
 		run.end(Step{}, false, true)
 	}
 	for _, step := range plan.Steps {
@@ -171,7 +171,7 @@ func report[S any](ctx context.Context, run *Run, resource Resource[S], outcome 
 func (r *Run) announce(object fmt.Stringer, plan Plan) {
 	r.Set(plan.Result)
 	for _, warning := range plan.Warnings {
-		r.Warn(fmt.Sprintf("%s: %s", object, warning))
+		r.warnAbout(object.String(), warning)
 	}
 }
 

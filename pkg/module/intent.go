@@ -31,6 +31,9 @@ func (r *Run) checkIntent(spec argspec.Spec, given, values map[string]any, prefi
 		option := declared.Resolved()
 		name, value := prefix+option.Name, values[option.Name]
 		raw, isGiven := lookUp(option, given)
+		if raw != nil {
+			r.locked(func() { r.given = append(r.given, name) })
+		}
 		if option.Selects != "" && isBlank(raw, isGiven, value) {
 			r.locked(func() {
 				r.blanks = append(r.blanks, fmt.Errorf("%s is blank, as from an empty variable, and this task deletes or replaces something; %s", name, option.Selects))

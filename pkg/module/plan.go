@@ -15,6 +15,8 @@ type Plan struct {
 	// Blocked lists what stands in the way, such as an object's users. It fails the task before
 	// its first write, but only warns in check mode, since an earlier task may remove it.
 	Blocked []error
+	// OnlyReads means that the task is a question, which is no change even where it cannot be answered yet.
+	OnlyReads bool
 	// Destructive means that the task deletes or replaces something, even if it finds nothing to do.
 	// It is then refused if an option that selects the object is blank.
 	Destructive bool

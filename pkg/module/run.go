@@ -30,6 +30,9 @@ type Run struct {
 	urlPasswords []string
 	blanks       []error
 	warnings     []string
+	// warned maps the text of a warning to the objects that it is about.
+	warned       map[string][]string
+	given        []string
 	deprecations []argspec.Deprecation
 	finishers    []func()
 }
@@ -71,6 +74,35 @@ func (r *Run) Warn(warnings ...string) {
 			}
 		})
 	}
+}
+
+// warnAbout gives one warning for all the objects that it holds for.
+func (r *Run) warnAbout(object, text string) {
+	if r.parent != nil {
+		r.parent.warnAbout(object, text)
+		return
+	}
+	r.locked(func() {
+		objects := r.warned[text]
+		if slices.Contains(objects, object) {
+			return
+		} else if r.warned == nil {
+			r.warned = map[string][]string{}
+		}
+		r.warned[text] = slices.Sorted(slices.Values(append(slices.Clone(objects), object)))
+		warning := Abridge(r.warned[text]) + ": " + text
+		if at := slices.Index(r.warnings, Abridge(objects)+": "+text); at >= 0 {
+			r.warnings[at] = warning
+		} else if !slices.Contains(r.warnings, warning) {
+			r.warnings = append(r.warnings, warning)
+		}
+	})
+}
+
+// Given tells whether the task itself sets an option, even if only to its default.
+func (r *Run) Given(option string) (given bool) {
+	r.locked(func() { given = slices.Contains(r.given, option) })
+	return given
 }
 
 // Deprecate tells the user that something goes away in a version of the collection.

@@ -85,6 +85,13 @@ provide_cloud_init_rootfs() {
 	mv "$work/rootfs.tar" "$tools/cloud-init-rootfs.tar"
 }
 
+# The same files as a disk, for a libvirt guest.
+provide_cloud_init_disk() {
+	[ -e "$tools/cloud-init-root.img" ] && return
+	[ -e "$tools/cloud-init-rootfs.tar" ] && mkdir "$work/guest" && tar -x -f "$tools/cloud-init-rootfs.tar" -C "$work/guest" || return 1
+	PATH=$PATH:/usr/sbin:/sbin mkfs.ext4 -q -d "$work/guest" "$work/guest.img" 1G >/dev/null && mv "$work/guest.img" "$tools/cloud-init-root.img"
+}
+
 # The lab mounts this root's /usr and /etc over the machine's, inside a daemon's own namespace.
 provide_newest_servers() {
 	local root=$tools/newest-servers keyring=/usr/share/keyrings/debian-archive-keyring.gpg
@@ -96,6 +103,7 @@ provide_newest_servers() {
 		--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
 		--include=incus-base,uidmap,skopeo,umoci,docker-registry,ca-certificates,btrfs-progs,e2fsprogs,dnsmasq-base,iptables,nftables,iproute2,mount,procps \
 		--include=libvirt-daemon-system,libvirt-daemon-driver-qemu,qemu-system-x86,qemu-utils,ovmf,swtpm,swtpm-tools,netcat-openbsd \
+		--include=libvirt-daemon-driver-storage-logical,libvirt-daemon-driver-storage-disk,libvirt-daemon-driver-storage-iscsi \
 		trixie "$root.partial" "deb [signed-by=$keyring] $(debian_mirror) trixie main" \
 		"deb [signed-by=$keyring] $(debian_mirror) trixie-backports main" || return 1
 	mv "$root.partial" "$root"

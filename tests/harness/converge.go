@@ -60,6 +60,19 @@ func Unchanged(t lab.T, task Task, state State) Result {
 	return applied
 }
 
+// PassesCheckMode proves that a play whose tasks all change something, and build on each other, passes in check mode and then for real.
+func PassesCheckMode(t lab.T, play []Task, state State) {
+	t.Helper()
+	before := state()
+	for _, task := range play {
+		require.True(t, task.InCheckMode().OK(t).Changed(), "%s in check mode: %v", task.Module, task.Args)
+	}
+	require.Equal(t, before, state(), "check mode wrote something")
+	for _, task := range play {
+		require.True(t, task.OK(t).Changed(), "%s: %v", task.Module, task.Args)
+	}
+}
+
 // Refuses proves that a task fails with the phrases, and neither reports nor makes a change.
 func Refuses(t lab.T, task Task, state State, phrases ...string) Result {
 	t.Helper()

@@ -36,6 +36,8 @@ log_outputs = "3:stderr"
 
 const qemuConfig = `user = "root"
 group = "root"
+swtpm_user = "root"
+swtpm_group = "root"
 security_driver = "none"
 dynamic_ownership = 0
 remember_owner = 0
@@ -55,7 +57,9 @@ func NewLibvirt(t T, options LibvirtOptions) *Libvirtd {
 	for _, program := range []string{"libvirtd", "virtlogd", "virsh", "dnsmasq", "qemu-system-x86_64", "qemu-img"} {
 		Need(t, Program(program) != "", program)
 	}
-	n := newNamespace(t, "libvirt", rootFor(t), []string{"/etc/libvirt", "/var/lib/libvirt", "/var/log/libvirt", "/var/cache/libvirt"})
+	n := newNamespace(t, "libvirt", rootFor(t), []string{
+		"/etc/libvirt", "/var/lib/libvirt", "/var/log/libvirt", "/var/cache/libvirt", "/var/lib/swtpm-localca", "/var/log/swtpm",
+	})
 	l := &Libvirtd{Namespace: n, Socket: filepath.Join(n.Dir, "libvirt-sock"), LogPath: filepath.Join(n.Dir, "daemon.log")}
 	config := fmt.Sprintf(libvirtdConfig, n.Dir) + options.Config + "\n"
 	if options.Prepare != nil {

@@ -3,6 +3,7 @@ package lab
 import (
 	"bytes"
 	_ "embed"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -47,6 +48,29 @@ func GuestXML(t T, name, devices string) string {
 </domain>`, name, kernel, initramfs, GuestCmdline, devices)
 }
 
+// CloudInitGuestXML is GuestXML for a guest that runs Debian's cloud-init before it asks for a lease.
+// It then writes the file /report, which the seed must have filled with base64, to its serial port.
+func CloudInitGuestXML(t T, name, devices string) string {
+	t.Helper()
+	base, root := filepath.Join(Tools(), "cloud-init-root.img"), filepath.Join(SharedDir(t, "root"), "root.qcow2")
+	Need(t, exists(base), "the guest disk with cloud-init")
+	output(t, exec.Command(Program("qemu-img"), "create", "-f", "qcow2", "-F", "raw", "-b", base, root))
+	disk := "<disk type='file'><driver type='qcow2' cache='unsafe'/><source file='" + root + "'/><target dev='vda'/></disk>"
+	return strings.NewReplacer(">160<", ">512<", "</cmdline>", " cloud_init_root=/dev/vda</cmdline>").Replace(GuestXML(t, name, disk+devices))
+}
+
+// CloudInitReport finds that report in what the serial port has received.
+func CloudInitReport(t T, console []byte) string {
+	t.Helper()
+	match := regexp.MustCompile(`report: (\S+)`).FindSubmatch(console)
+	if match == nil {
+		t.Fatalf("lab: the guest made no report:\n%s", console)
+	}
+	report, err := base64.StdEncoding.DecodeString(string(match[1]))
+	check(t, err)
+	return string(report)
+}
+
 // IdleGuestXML defines a guest with nothing to boot. It starts at once and, paused or not, costs next to nothing.
 func IdleGuestXML(name, devices string) string {
 	return fmt.Sprintf(`<domain type='qemu'><name>%s</name><memory unit='MiB'>16</memory>
@@ -76,7 +100,7 @@ func (l *Libvirtd) AwaitLease(t T, guest string) (address string) {
 
 // guestModules are in the order of loading. A kernel may have any of them built in.
 const guestModules = "virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci " +
-	"failover net_failover virtio_net virtio_blk cdrom isofs button evdev"
+	"failover net_failover virtio_net virtio_blk scsi_common scsi_mod virtio_scsi cdrom sr_mod isofs button evdev"
 
 var guestInitramfs = sync.OnceValues(func() (string, error) {
 	base, err := baseDir()

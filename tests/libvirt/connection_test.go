@@ -146,7 +146,8 @@ func TestSSH(t *testing.T) {
 }
 
 // newPKI writes an authority, and certificates from it for a client and for a server on 127.0.0.1.
-func newPKI(t *testing.T) (dir string) {
+// With a server name, that certificate has it as its common name and no other, as in libvirt's guides.
+func newPKI(t *testing.T, serverName string) (dir string) {
 	dir = t.TempDir()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
@@ -157,6 +158,9 @@ func newPKI(t *testing.T) (dir string) {
 		cert := &x509.Certificate{
 			SerialNumber: big.NewInt(int64(serial + 1)), Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 			NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), BasicConstraintsValid: true, IsCA: name == "ca",
+		}
+		if name == "server" && serverName != "" {
+			cert.Subject.CommonName, cert.IPAddresses = serverName, nil
 		}
 		if authority == nil {
 			authority = cert
@@ -171,8 +175,28 @@ func newPKI(t *testing.T) (dir string) {
 
 func TestTCPAndTLS(t *testing.T) {
 	t.Parallel()
-	pki, foreign := newPKI(t), newPKI(t)
-	var tcp, tls string
+	pki, foreign := newPKI(t, ""), newPKI(t, "")
+	tcp, tls := listening(t, pki)
+	reaches(t, listPools("qemu+tcp://"+tcp+"/system").OK(t))
+	reaches(t, listPools("qemu+tls://"+tls+"/system?pkipath="+pki).OK(t))
+	reaches(t, listPools("qemu://"+tls+"/system?pkipath="+pki).OK(t))
+	listPools("qemu+tls://"+tls+"/system?pkipath="+foreign).Fails(t, tls, "certificate signed by unknown authority")
+	listPools("qemu+tls://"+tls+"/system?no_verify=1&pkipath="+foreign).Fails(t, "does not accept the client certificate")
+	listPools("qemu+tls://"+tls+"/system?pkipath="+t.TempDir()).Fails(t, "cacert.pem", "pkipath")
+	listPools("qemu+tcp://"+tls+"/system").Fails(t, tls)
+	require.NoError(t, os.Remove(filepath.Join(pki, "cacert.pem")))
+	reaches(t, listPools("qemu+tls://"+tls+"/system?no_verify=1&pkipath="+pki).OK(t))
+}
+
+func TestTLSWithOnlyACommonName(t *testing.T) {
+	t.Parallel()
+	pki := newPKI(t, "localhost")
+	_, tls := listening(t, pki)
+	reaches(t, listPools("qemu+tls://"+strings.Replace(tls, "127.0.0.1", "localhost", 1)+"/system?pkipath="+pki).OK(t))
+	listPools("qemu+tls://"+tls+"/system?pkipath="+pki).Fails(t, "127.0.0.1", "host name")
+}
+
+func listening(t *testing.T, pki string) (tcp, tls string) {
 	site{lab.NewLibvirt(t, lab.LibvirtOptions{Listen: true, Prepare: func(n *lab.Namespace) string {
 		tcp, tls = n.Expose(t), n.Expose(t)
 		return fmt.Sprintf(`listen_addr = "127.0.0.1"
@@ -184,16 +208,7 @@ ca_file = "%[3]s/cacert.pem"
 cert_file = "%[3]s/servercert.pem"
 key_file = "%[3]s/serverkey.pem"`, strings.TrimPrefix(tcp, "127.0.0.1:"), strings.TrimPrefix(tls, "127.0.0.1:"), pki)
 	}}), t}.signed()
-
-	reaches(t, listPools("qemu+tcp://"+tcp+"/system").OK(t))
-	reaches(t, listPools("qemu+tls://"+tls+"/system?pkipath="+pki).OK(t))
-	reaches(t, listPools("qemu://"+tls+"/system?pkipath="+pki).OK(t))
-	listPools("qemu+tls://"+tls+"/system?pkipath="+foreign).Fails(t, tls, "certificate signed by unknown authority")
-	listPools("qemu+tls://"+tls+"/system?no_verify=1&pkipath="+foreign).Fails(t, "does not accept the client certificate")
-	listPools("qemu+tls://"+tls+"/system?pkipath="+t.TempDir()).Fails(t, "cacert.pem", "pkipath")
-	listPools("qemu+tcp://"+tls+"/system").Fails(t, tls)
-	require.NoError(t, os.Remove(filepath.Join(pki, "cacert.pem")))
-	reaches(t, listPools("qemu+tls://"+tls+"/system?no_verify=1&pkipath="+pki).OK(t))
+	return tcp, tls
 }
 
 func TestSilentDaemonFailsTheTask(t *testing.T) {

@@ -16,8 +16,9 @@ import (
 )
 
 // These guests name other people's hosts and devices, so they are only ever defined.
-func TestGuestsOfOtherToolsSettle(t *testing.T) {
-	lab.Slow(t)
+func TestGuestsOfOtherToolsSettle(t *testing.T) { onEveryLibvirt(t, guestsOfOtherToolsSettle) }
+
+func guestsOfOtherToolsSettle(t *testing.T) {
 	folder := os.Getenv("BRISK_GUEST_SAMPLES")
 	if folder == "" {
 		const leftOut = "the guests of other tools (BRISK_GUEST_SAMPLES names no folder)"
@@ -58,5 +59,5 @@ func TestGuestsOfOtherToolsSettle(t *testing.T) {
 			assert.Equal(t, before, g.stored(), "a change and its reversal leave a trace")
 		})
 	}
-	assert.LessOrEqual(t, len(unforeseen), len(files)/20, "before the first real run, check mode reports: %v", unforeseen)
+	assert.Empty(t, unforeseen, "check mode reports these before the first real run")
 }

@@ -211,7 +211,8 @@ func TestAGuestMovesToAutomaticFirmware(t *testing.T) {
 	}
 	with(`<os><loader readonly='yes' type='pflash'>/usr/share/OVMF/OVMF_CODE_4M.fd</loader>
 		<nvram template='/usr/share/OVMF/OVMF_VARS_4M.fd'>/var/lib/libvirt/` + g.name + `.fd</nvram>`).OK(t)
-	harness.Converges(t, with("<os firmware='efi'>"), g.state)
+	// The newest libvirt has noted by itself that the firmware is one of those that it would pick.
+	assert.Equal(t, lab.VersionsOf(t) == lab.Installed, harness.Settles(t, with("<os firmware='efi'>"), g.state).Changed())
 	assert.Contains(t, g.stored(), "/var/lib/libvirt/"+g.name+".fd")
 }
 

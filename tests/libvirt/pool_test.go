@@ -71,7 +71,7 @@ func TestPoolThatAnotherTaskDefinedIsNotBuiltUnasked(t *testing.T) {
 	p := shared(t).pool()
 	command := func(name string) harness.Task { return p.want(args{"command": name}) }
 	harness.Converges(t, command("define").With(args{"xml": dirPool(p.dir)}), p.state)
-	harness.Refuses(t, p.want(args{"state": "active", "xml": dirPool(p.dir)}), p.state, "command: build")
+	harness.Lacks(t, p.want(args{"state": "active", "xml": dirPool(p.dir)}), p.state, "command: build")
 	assert.True(t, harness.Predicts(t, command("build"), p.state).Changed())
 	assert.EqualValues(t, 0, harness.Converges(t, command("create"), p.state)["create"])
 	harness.Unchanged(t, command("build"), p.state)

@@ -47,29 +47,26 @@ func TestChangesOfMode(t *testing.T) {
 	assert.NotContains(t, n.status().Stored, "br-lan")
 }
 
-// takenBridge names a bridge that libvirt accepts in a definition, but cannot make.
-func (n network) takenBridge() string {
-	n.daemon.Namespace.Run(n.t, "ip", "link", "add", n.name+"taken", "type", "bridge")
-	return `<bridge name='` + n.name + `taken'/>`
-}
+// unstartable is accepted in a definition, and only fails when dnsmasq reads it.
+const unstartable = `<ip address='NET.1' prefix='24'/>
+	<dnsmasq:options xmlns:dnsmasq='http://libvirt.org/schemas/network/dnsmasq/1.0'><dnsmasq:option value='no-such-option'/></dnsmasq:options>`
 
 func TestADefinitionThatDoesNotStartIsTakenBack(t *testing.T) {
 	n := parallel(t)
-	broken := n.takenBridge()
-	assert.True(t, n.present(broken).Fails(t, "start", "removed again").Changed())
+	assert.True(t, n.present(unstartable).Fails(t, "start", "removed again").Changed())
 	assert.Equal(t, status{}, n.status())
 
 	before := n.define(jumbo + `<bridge name='` + n.name + `'/>`).status()
-	n.present(broken).Fails(t, "was restored, and is stopped")
+	n.present(unstartable).Fails(t, "was restored, and is stopped")
 	assert.Equal(t, before, n.status())
 
 	n.task(args{"state": "present"}).OK(t)
 	before = n.status()
-	n.present(broken).Fails(t, "does not start", n.name+"taken", "previous definition was restored and is running")
+	n.present(unstartable).Fails(t, "does not start", "bad option", "previous definition was restored and is running")
 	assert.Equal(t, before, n.status())
 
-	n.present(broken).With(never).OK(t)
-	n.present(broken).Fails(t, "restored and is running")
+	n.present(unstartable).With(never).OK(t)
+	n.present(unstartable).Fails(t, "restored and is running")
 	assert.Equal(t, before, n.status(), "the stored definition was the broken one")
 
 	harness.Refuses(t, n.present(`<ip address='NET.1' prefix='99'/>`), n.state, n.name, "prefix")
@@ -98,7 +95,7 @@ func TestGuestsAreReconnected(t *testing.T) {
 	assert.Contains(t, n.daemon.Virsh(t, "dumpxml", byName), "network='"+n.name+"' portgroup='web'")
 	assert.Contains(t, n.status().Live, "connections='1'")
 
-	n.present(group+n.takenBridge()).With(always).Fails(t, "restored and is running")
+	n.present(group+unstartable).With(always).Fails(t, "restored and is running")
 	assert.Equal(t, ports, n.ports())
 
 	n.converges(n.present(group+`<bridge name='`+n.name+`'/>`).With(always), "define", "park", "restart", "reconnect")

@@ -135,7 +135,7 @@ func TestSafetyThePreviousDefinitionOutlastsAnInterruptionAndACrash(t *testing.T
 		if running {
 			n.task(args{"state": "present"}).OK(t)
 		}
-		before, task := n.status(), n.present(n.takenBridge())
+		before, task := n.status(), n.present(unstartable)
 		rehearsal := faults.NewProxy(t, faults.Libvirt(n.daemon), nil)
 		rehearsal.Route(task).Fails(t, "previous definition was restored")
 		require.Equal(t, before, n.status())
@@ -156,7 +156,7 @@ func TestSafetyThePreviousDefinitionOutlastsAnInterruptionAndACrash(t *testing.T
 
 func TestSafetyAFailedRestartKeepsAnEditThatTheTaskDidNotMake(t *testing.T) {
 	n := parallel(t).start("")
-	n.define(identity(n.status().Stored)[0] + n.takenBridge())
+	n.define(identity(n.status().Stored)[0] + unstartable)
 	before := n.status()
 	n.task(args{"state": "present"}).With(always).Fails(t, "restored and is running")
 	assert.Equal(t, before, n.status())

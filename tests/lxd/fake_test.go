@@ -18,7 +18,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/tests/lab"
 )
 
-// fake speaks the API for what cannot run here: virtual machines, OCI, public image servers,
+// fake speaks the API for what cannot run here: virtual machines, newer LXD, public image servers,
 // other versions of cloud-init, and odd statuses. It has room for one instance, "vm".
 type fake struct {
 	sync.Mutex
@@ -33,7 +33,10 @@ type fake struct {
 	// unfinished is how many waits for an operation are answered with Running.
 	unfinished int
 	job        api.Operation
-	stdout     string
+	// running are the jobs of other clients.
+	running []api.Operation
+	auth    string
+	stdout  string
 }
 
 func newFake(t *testing.T, status api.StatusCode) *fake {
@@ -88,8 +91,11 @@ func (f *fake) routes() http.Handler {
 	running := api.Operation{ID: "job", StatusCode: api.Running, Metadata: args{
 		"download_progress": "rootfs: 42% (1MB/s)", "fds": args{"0": "0", "1": "1", "2": "2", "control": "control"},
 	}}
-	handle("GET /1.0", func(func(any)) any { return args{"api_version": "1.0", "environment": args{"server": f.kind}} })
-	handle("GET /1.0/operations", func(func(any)) any { return args{} })
+	handle("GET /1.0", func(func(any)) any {
+		extensions := map[string][]string{"lxd": {"explicit_trust_token"}}[f.kind]
+		return args{"api_version": "1.0", "auth": f.auth, "api_extensions": extensions, "environment": args{"server": f.kind}}
+	})
+	handle("GET /1.0/operations", func(func(any)) any { return args{"running": f.running} })
 	handle("GET /1.0/profiles/default", func(func(any)) any {
 		return args{"devices": args{"root": args{"type": "disk", "path": "/", "pool": "default"}}}
 	})

@@ -69,6 +69,11 @@ func TestSafetyProfileEditThatAnInstanceRejectsIsNotTakenForDone(t *testing.T) {
 		share := func(device, source string) harness.Task {
 			return s.profileTask(name, args{device: args{"type": "disk", "path": "/" + device, "source": source}})
 		}
+		if s.Kind == lab.KindIncus && lab.VersionsOf(t) == lab.Newest {
+			// This server asks the instances before it saves anything.
+			harness.Refuses(t, share("data", "/mistyped"), state, "Missing source path")
+			return
+		}
 		assert.True(t, share("data", "/mistyped").Fails(t, "still saved").Changed())
 		harness.Blocked(t, share("data", "/mistyped"), state, "may not have reached", g.name)
 		assert.Empty(t, harness.Converges(t, share("data", lab.SharedDir(t, "share")), state).Warnings())

@@ -116,7 +116,9 @@ func TestTargetOnACluster(t *testing.T) {
 	harness.Lacks(t, g.want(args{"target": "m3"}), g.state, `cluster member "m3"`)
 	result := harness.Converges(t, g.want(args{"target": "m2", "wait_for_ipv4_addresses": true, "wait_is_ready": true, "timeout": 120}), g.state)
 	assert.Equal(t, "m2", result.At("instance", "location"))
-	harness.Unchanged(t, g.want(args{"target": "m1"}), g.state)
+	for target, warns := range map[string]bool{"m1": true, "m2": false, "@default": false, "@other": true} {
+		assert.Equal(t, warns, harness.Unchanged(t, g.want(args{"target": target}), g.state).Warnings() != "", target)
+	}
 	harness.Converges(t, g.want(args{"state": "absent", "force_stop": true}), g.state)
 }
 

@@ -21,6 +21,13 @@ func only(t *testing.T, result harness.Result, key string) harness.Result {
 	return result[key].([]any)[0].(args)
 }
 
+// volumesIn lists what the server does, which on older ones includes the snapshots.
+func (s site) volumesIn(project string) (volumes []any) {
+	s.Query(s.t, "GET", "/1.0/storage-pools/default/volumes?recursion=1&project="+project, nil, &volumes)
+	require.NotEmpty(s.t, volumes)
+	return volumes
+}
+
 func TestInfo(t *testing.T) {
 	onBoth(t, func(t *testing.T, s site) {
 		j := s.project()
@@ -39,7 +46,7 @@ func TestInfo(t *testing.T) {
 		require.NotContains(t, all.String(), "hunter2")
 		require.Equal(t, s.Kind, all.At("server", "environment", "server"))
 		require.Len(t, all["instances"], 2)
-		require.Len(t, all["storage_volumes"], 3)
+		require.Len(t, all["storage_volumes"], len(s.volumesIn(j.name)))
 		require.Equal(t, "default", only(t, all, "profiles")["name"])
 		require.Equal(t, running, only(t, all, "snapshots")["instance"])
 

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/brisk-virt/brisk.virt/tests/harness"
+	"github.com/brisk-virt/brisk.virt/tests/lab"
 )
 
 var nic = args{"type": "nic", "network": "lxdbr0"}
@@ -104,6 +105,9 @@ func TestProfileMayNameAVolumeThatComesLater(t *testing.T) {
 func TestOddNamesAndSecretValues(t *testing.T) {
 	onBoth(t, func(t *testing.T, s site) {
 		name := unique("a b?x=ü#")
+		if s.Kind == lab.KindIncus && lab.VersionsOf(t) == lab.Newest {
+			name = unique("a#ü#") // the rest is no longer allowed
+		}
 		task := s.task("profile", args{"name": name, "config": args{"environment.TOKEN": "hunter2", "user.note": "a\n\"b\" {{ c }}"}})
 		state := s.watch("profiles/" + url.PathEscape(name))
 		require.NotContains(t, harness.Converges(t, task, state).String(), "hunter2")

@@ -10,7 +10,16 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 )
 
-const defaultNIC = "rtl8139"
+// defaultModels are those that libvirt gives a NIC and a display on the guest's board.
+func (b book) defaultModels() (nic, video string) {
+	switch arch := attr(b.wish, "os/type", "arch"); {
+	case strings.HasPrefix(arch, "s390") || family(attr(b.wish, "os/type", "machine")) == "virt":
+		return "virtio", "virtio"
+	case strings.HasPrefix(arch, "ppc64"):
+		return "rtl8139", "vga"
+	}
+	return "rtl8139", "cirrus"
+}
 
 func (b book) part(named attrs, inside children) *xmldef.Rule {
 	rule := element(b.inDevice, named, inside)
@@ -55,7 +64,8 @@ func (b book) devices() *xmldef.Rule {
 		"channel": chardev(func(n *node) string { return n.Child("target").Attr("name") }),
 		"input":   keyed(b.device(attrs{"bus": filledIn()}, nil), xmldef.By("type")),
 		"video": toleratedIf(b.device(nil, children{"model": element(xmldef.Tolerated, nil, nil)}), func(n *node) bool {
-			return b.has("devices/graphics") && !b.has("devices/video") && n.Child("model").Attr("type") == "cirrus"
+			_, video := b.defaultModels()
+			return b.has("devices/graphics") && !b.has("devices/video") && n.Child("model").Attr("type") == video
 		}),
 		"memballoon": toleratedIf(b.device(nil, children{"stats": container(b.part(nil, nil))}), func(n *node) bool {
 			return is("model", "virtio")(n) && n.Child("stats") == nil
@@ -131,6 +141,7 @@ func (b book) disk() *xmldef.Rule {
 func nicKey(n *node) string { return n.Child("mac").Attr("address") }
 
 func (b book) nic() *xmldef.Rule {
+	defaultNIC, _ := b.defaultModels()
 	runtime := xmldef.Value{Omitted: xmldef.Ignored}
 	// libvirt does not store the names that it gives out itself.
 	tap := xmldef.Value{Omitted: b.inDevice, Spell: func(name string) string {

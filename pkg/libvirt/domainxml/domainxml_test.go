@@ -65,3 +65,23 @@ func FuzzReconcileLeavesTheWishAlone(f *testing.F) {
 		require.Equal(t, xmldef.Format(definition), xmldef.Format(wish))
 	})
 }
+
+func TestDefaultDevicesFollowTheBoard(t *testing.T) {
+	for board, defaults := range map[string][2]string{
+		"arch='x86_64' machine='pc'": {"rtl8139", "cirrus"}, "arch='aarch64' machine='virt-9.0'": {"virtio", "virtio"},
+		"arch='riscv64' machine='virt'": {"virtio", "virtio"}, "arch='s390x' machine='s390-ccw-virtio'": {"virtio", "virtio"},
+		"arch='ppc64le' machine='pseries'": {"rtl8139", "vga"},
+	} {
+		stored := func(nic, video string) *etree.Element {
+			return domain(t, `<os><type `+board+`>hvm</type></os><devices><graphics type='vnc'/><video><model type='`+video+`'/></video>
+				<interface type='user'><mac address='52:54:00:00:00:01'/><model type='`+nic+`'/></interface></devices>`)
+		}
+		wish := domain(t, `<os><type>hvm</type></os><devices><graphics type='vnc'/><interface type='user'/></devices>`)
+		_, changes, err := Reconcile(stored(defaults[0], defaults[1]), wish)
+		require.NoError(t, err)
+		assert.Empty(t, changes, board)
+		_, changes, err = Reconcile(stored("e1000", "qxl"), wish)
+		require.NoError(t, err)
+		assert.Len(t, changes, 2, board)
+	}
+}

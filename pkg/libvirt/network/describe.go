@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"strconv"
+	"strings"
 
 	golibvirt "github.com/digitalocean/go-libvirt"
 
@@ -43,6 +44,24 @@ func (n *Network) Leases(ctx context.Context, client *libvirt.Client) ([]Lease, 
 		err = nil
 	}
 	return leases, err
+}
+
+// ReservedInstead gives the address that the network keeps for the holder of an IPv4 lease, if that is another.
+func (n *Network) ReservedInstead(lease Lease) (reserved string) {
+	is := func(value string, held *string) bool { return held != nil && strings.EqualFold(value, *held) }
+	for _, subnet := range n.Current().node.All("ip") {
+		for _, host := range subnet.Child("dhcp").All("host") {
+			mac, address := host.Attr("mac"), host.Attr("ip")
+			switch {
+			case lease.Type != 0 || strings.Contains(address, ":"):
+			case is(xmldef.MAC(mac), lease.MAC) || mac == "" && is(host.Attr("name"), lease.Hostname):
+				if reserved = address; address == lease.Address {
+					return ""
+				}
+			}
+		}
+	}
+	return reserved
 }
 
 func optional(text golibvirt.OptString) *string {

@@ -67,7 +67,7 @@ func (r *Resource) park(ctx context.Context, have Snapshot) error {
 			return err
 		}
 	}
-	if have.Live == nil {
+	if have.State() != "active" {
 		return nil
 	}
 	return module.Partial(r.move(ctx, have.users.interfaces, lot.name, lot.bridge))

@@ -279,8 +279,15 @@ func (p *planner) planPatch(action string, planned patch, side golibvirt.Network
 // planLive does for a running network whatever needs no restart.
 func (p *planner) planLive() {
 	p.planPatch("update", p.have.live.patch, golibvirt.NetworkUpdateAffectLive)
-	if p.have.parked {
-		p.plan.Add("reconnect", func(ctx context.Context) error { return p.reconnect(ctx, true) })
+	var changes []module.Change
+	for _, i := range p.have.unplugged {
+		changes = append(changes, module.Changed("unplugged", "plugged", "guests", i.String()))
+	}
+	if len(changes) > 0 {
+		p.plan.Add("park", func(ctx context.Context) error { return p.park(ctx, p.have) })
+	}
+	if p.have.parked || len(changes) > 0 {
+		p.plan.Add("reconnect", func(ctx context.Context) error { return p.reconnect(ctx, true) }, changes...)
 	}
 	switch {
 	case p.have.live.node == nil:
@@ -302,8 +309,14 @@ func (p *planner) planLive() {
 // stopped, are reconnected.
 func (p *planner) planStart(action string, changes ...module.Change) {
 	p.bringsUp = true
-	guests := len(p.have.users.interfaces) > 0
-	parks := guests && ownsBridge(p.have.Current().node)
+	if p.have.bridgeObstacle != nil {
+		p.plan.Blocked = append(p.plan.Blocked, p.have.bridgeObstacle)
+	}
+	guests, former := len(p.have.users.interfaces) > 0, p.next(nil)
+	if p.have.Network != nil {
+		former = p.have.Current().node
+	}
+	parks := guests && ownsBridge(former)
 	if parks {
 		p.plan.Add("park", func(ctx context.Context) error { return p.park(ctx, p.have) })
 	}

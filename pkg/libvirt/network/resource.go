@@ -102,6 +102,10 @@ type Snapshot struct {
 	live liveGap
 	// users is read only if the network may stop, start or go.
 	users users
+	// unplugged are the guests that a running network has lost. They are only looked for with Always.
+	unplugged []Interface
+	// bridgeObstacle would make a start fail.
+	bridgeObstacle error
 	// parked means that an earlier restart was not finished.
 	parked   bool
 	fallback *fallback
@@ -133,14 +137,34 @@ func (r *Resource) Observe(ctx context.Context) (have Snapshot, err error) {
 			return have, err
 		}
 	}
-	if have.uuidOwner, err = r.uuidOwner(ctx, have.Network); err != nil || have.Network == nil {
+	if have.uuidOwner, err = r.uuidOwner(ctx, have.Network); err != nil {
 		return have, err
 	}
-	r.handle, have.live = have.handle, r.measureLive(have.Network)
-	running := have.Live != nil
+	if have.Network != nil {
+		r.handle, have.live = have.handle, r.measureLive(have.Network)
+	}
+	running := have.State() == "active"
 	starts := r.wish.Power == Running && (!running || have.live.needsRestart && r.wish.Restart != Never)
-	if starts || r.wish.Power == Stopped && running || r.wish.removes() {
+	if starts {
+		if have.bridgeObstacle, err = r.findBridgeObstacle(ctx, have.Network); err != nil {
+			return have, err
+		}
+	}
+	if have.Network == nil {
+		// Guests may still run that were on a former network of this name.
+		if starts && r.wish.Definition != nil {
+			all, err := Interfaces(ctx, r.client)
+			have.users.interfaces = plugged(all, r.wish.Name, bridgeToMake(r.next(nil)))
+			return have, err
+		}
+		return have, nil
+	}
+	mends := !starts && r.wish.Power == Running && r.wish.Restart == Always
+	if starts || mends || r.wish.Power == Stopped && running || r.wish.removes() {
 		have.users, err = findUsers(ctx, r.client, have.Network)
+	}
+	if err == nil && mends {
+		have.unplugged, err = have.findUnplugged(ctx, r.client, have.users.interfaces)
 	}
 	if err == nil && (r.wish.deletes(have.Network) || r.droppedPortgroups(have.Network) != nil) {
 		have.users.defined, err = definedUsers(ctx, r.client, have.Network)

@@ -152,8 +152,9 @@ func readFiles(ctx context.Context, client *libvirt.Client, files []string) (ima
 
 // holdsDevices keeps probes away from folders such as /dev, where opening a file can arm a watchdog or rewind a tape.
 func holdsDevices(folder string) bool {
+	harmless, _ := path.Match(interfaceQueues, folder)
 	folder = path.Clean(folder) + "/"
-	return !strings.HasPrefix(folder, "/dev/shm/") &&
+	return !harmless && !strings.HasPrefix(folder, "/dev/shm/") &&
 		slices.ContainsFunc([]string{"/dev/", "/proc/", "/sys/"}, func(top string) bool { return strings.HasPrefix(folder, top) })
 }
 

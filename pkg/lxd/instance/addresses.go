@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -27,26 +29,17 @@ func (in *Instance) currentAddresses(ctx context.Context, instance *api.Instance
 func (in *Instance) awaitAddresses(ctx context.Context, instance *api.Instance) (addresses map[string][]string, err error) {
 	var lacking []string
 	err = poll.Until(ctx, poll.Seconds(in.Timeout), 250*time.Millisecond, func() (bool, error) {
-		defer in.takeTurn()()
 		var state api.InstanceState
-		if err := in.client.Get(ctx, in.path("state"), &state); err != nil {
+		endTurn := in.takeTurn()
+		err := in.client.Get(ctx, in.path("state"), &state)
+		endTurn()
+		// While the guest reboots, the server may fail to read its state.
+		if api.StatusErrorCheck(err, http.StatusInternalServerError) || err == nil && stateOfCode(state.StatusCode) != Started {
+			lacking = []string{fmt.Sprintf("it (%v)", cmp.Or[any](err, state.Status))}
+			_, err = in.awaitRunning(ctx)
 			return false, err
-		}
-		switch now := stateOfCode(state.StatusCode); now {
-		case Started, "":
-		case broken:
-			found, err := in.read(ctx)
-			if err == nil && stateOf(found) != Started {
-				err = in.notRunning(stateOf(found))
-			}
-			if err == nil {
-				err = in.client.Get(ctx, in.path("state"), &state)
-			}
-			if err != nil {
-				return false, err
-			}
-		default:
-			return false, in.notRunning(now)
+		} else if err != nil {
+			return false, err
 		}
 		addresses = ipv4Addresses(state)
 		lacking = withoutAddress(instance, state, in.WaitForInterfaces)
@@ -71,31 +64,47 @@ func ipv4Addresses(state api.InstanceState) map[string][]string {
 	return addresses
 }
 
-// withoutAddress lists those of the wanted interfaces or NIC devices that have no address yet.
-// With none wanted, all NICs are. A NIC is matched by its MAC too, since a guest may rename
-// it or put it in a bridge.
+// withoutAddress lists those of the wanted interfaces or NIC devices that have no address yet, or not the one
+// that they are pinned to. With none wanted, all NICs are. A NIC is matched by its MAC too, since a guest may
+// rename it or put it in a bridge.
 func withoutAddress(instance *api.Instance, state api.InstanceState, wanted []string) (lacking []string) {
 	addresses := ipv4Addresses(state)
-	served := map[string]bool{}
-	for name := range addresses {
-		served[name], served[strings.ToLower(state.Network[name].Hwaddr)] = true, true
-	}
+	held, pins := maps.Clone(addresses), map[string]string{}
 	var nics []string
 	for _, device := range slices.Sorted(maps.Keys(instance.ExpandedDevices)) {
-		if nic := instance.ExpandedDevices[device]; nic["type"] == "nic" {
-			name := cmp.Or(nic["name"], instance.Config["volatile."+device+".name"], device)
-			mac := strings.ToLower(cmp.Or(nic["hwaddr"], instance.Config["volatile."+device+".hwaddr"]))
-			nics = append(nics, name)
-			if len(addresses[name]) > 0 || mac != "" && served[mac] {
-				served[name] = true
-				if _, isInterface := state.Network[device]; !isInterface {
-					served[device] = true
-				}
+		nic := instance.ExpandedDevices[device]
+		if nic["type"] != "nic" {
+			continue
+		}
+		name := cmp.Or(nic["name"], instance.Config["volatile."+device+".name"], device)
+		mac := cmp.Or(nic["hwaddr"], instance.Config["volatile."+device+".hwaddr"])
+		names, all := []string{name}, slices.Clone(addresses[name])
+		for link := range addresses {
+			if mac != "" && strings.EqualFold(state.Network[link].Hwaddr, mac) {
+				names, all = append(names, link), append(all, addresses[link]...)
 			}
 		}
+		if _, isInterface := state.Network[device]; !isInterface {
+			names = append(names, device)
+		}
+		pin, _, _ := strings.Cut(nic["ipv4.address"], ",")
+		for _, alias := range names {
+			if held[alias] = all; net.ParseIP(strings.TrimSpace(pin)) != nil {
+				pins[alias] = strings.TrimSpace(pin)
+			}
+		}
+		nics = append(nics, name)
 	}
 	if len(wanted) == 0 {
 		wanted = nics
 	}
-	return slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return served[name] })
+	for _, name := range wanted {
+		if len(held[name]) == 0 {
+			lacking = append(lacking, name)
+		} else if pins[name] != "" && !slices.Contains(held[name], pins[name]) {
+			lacking = append(lacking, fmt.Sprintf("%s but %s, which the guest keeps in place of %s until it renews its lease or gets state: restarted,",
+				name, held[name][0], pins[name]))
+		}
+	}
+	return lacking
 }

@@ -43,10 +43,11 @@ func (in *Instance) initialType(from origin) string {
 
 func (in *Instance) createChanges(from origin) []module.Change {
 	changes := wholeChanges(in.initialType(from), in.initialSettings(from), false)
-	for _, key := range []string{"type", "server", "alias", "fingerprint", "source"} {
+	for _, key := range []string{"type", "server", "alias", "fingerprint", "source", "project", "image_registry"} {
 		changes = append(changes, lxd.ValueChanges("", from.text(key), "instance", "source", key)...)
 	}
-	return changes
+	properties, _ := from.source["properties"].(map[string]string)
+	return append(changes, lxd.ConfigChanges(nil, properties, "instance", "source", "properties")...)
 }
 
 func (in *Instance) create(ctx context.Context, from origin) (err error) {

@@ -64,10 +64,8 @@ func (in *Instance) parse() (err error) {
 		delete(in.config, lxd.MarkKey)
 	}
 	in.givenConfig, in.givenDevices = in.config, in.devices
-	for name, device := range in.devices {
-		if device != nil && device["type"] == "" {
-			return fmt.Errorf("device %q has no type; give the whole device, even to override one property of a profile's", name)
-		}
+	if err := lxd.CheckDevices(in.devices); err != nil {
+		return err
 	}
 	if in.Architecture != "" {
 		id, err := osarch.ArchitectureId(in.Architecture)

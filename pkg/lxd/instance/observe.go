@@ -24,6 +24,8 @@ type Snapshot struct {
 	// contents is read only when the instance is to be deleted.
 	contents         contents
 	missing, blocked []error
+	// offTarget means that the instance exists elsewhere than the task would create it.
+	offTarget bool
 	// refusal is an obstacle that no earlier task can clear.
 	refusal error
 }
@@ -65,7 +67,10 @@ func (in *Instance) Survey(ctx context.Context, catalog *lxd.Catalog, listed Lis
 	switch {
 	case found == nil:
 		exists, err := catalog.HasProject(ctx, in.client)
-		if have.projectMissing = !exists; err != nil || !exists || in.State == Absent {
+		if have.projectMissing = !exists; err != nil || in.State == Absent {
+			return have, err
+		} else if !exists {
+			have.origin, err = in.findOrigin(ctx, catalog, coming) // for the diff
 			return have, err
 		}
 		return have, in.surveyCreation(ctx, catalog, &have, nil, coming)
@@ -81,6 +86,9 @@ func (in *Instance) Survey(ctx context.Context, catalog *lxd.Catalog, listed Lis
 	}
 	if have.refusal = in.keepSecrets(found); have.refusal != nil {
 		return have, nil //nolint:nilerr // Plan refuses
+	}
+	if have.offTarget, err = in.isOffTarget(ctx, catalog, found); err != nil {
+		return have, err
 	}
 	if in.vanishes(found) {
 		if have.contents, err = in.readContents(ctx); err != nil {
@@ -104,6 +112,18 @@ func (in *Instance) surveyCreation(ctx context.Context, catalog *lxd.Catalog, ha
 		return err
 	}
 	return in.checkDependencies(ctx, catalog, have, api.InstancePut{}, in.initialSettings(have.origin))
+}
+
+func (in *Instance) isOffTarget(ctx context.Context, catalog *lxd.Catalog, found *api.Instance) (bool, error) {
+	name, isGroup := strings.CutPrefix(in.Target, "@")
+	if !isGroup || found.Location == "none" {
+		return in.Target != "" && in.Target != found.Location, nil
+	}
+	group, err := lxd.Lookup[api.ClusterGroup](ctx, catalog, in.client, lxd.Path("cluster", "groups", name))
+	if api.StatusErrorCheck(err) {
+		return false, nil // it is only for a warning
+	}
+	return group == nil || !slices.Contains(group.Members, found.Location), err
 }
 
 func (in *Instance) checkTarget(ctx context.Context, catalog *lxd.Catalog, have *Snapshot) error {

@@ -40,6 +40,7 @@ func (in *Instance) Plan(have Snapshot) (module.Plan, error) {
 
 	if in.State != Absent {
 		plan.Warnings = append(plan.Warnings, lxd.LostValues(future.Config)...)
+		plan.Warnings = append(plan.Warnings, in.unmetWishes(have)...)
 	}
 	for i, move := range route {
 		step := in.step(move, have, future)
@@ -65,6 +66,24 @@ func (in *Instance) Plan(have Snapshot) (module.Plan, error) {
 		plan.Predicted = module.Data{"instance": in.describe(future, in.goal(from))}
 	}
 	return plan, nil
+}
+
+// unmetWishes names what the task gives, and only a new instance gets.
+func (in *Instance) unmetWishes(have Snapshot) (warnings []string) {
+	if have.instance == nil {
+		return nil
+	}
+	if in.isOtherType(have.instance) {
+		warnings = append(warnings, fmt.Sprintf("it is a %s, and stays one; type only counts at creation", have.instance.Type))
+	}
+	if have.offTarget {
+		warnings = append(warnings, fmt.Sprintf("it is not on %s, and is not moved; target only counts at creation", in.Target))
+	}
+	return warnings
+}
+
+func (in *Instance) isOtherType(found *api.Instance) bool {
+	return in.run.Given("type") && found.Type != in.Type
 }
 
 // future is the instance with the settings that it will have.
@@ -107,8 +126,7 @@ func (in *Instance) guard(plan *module.Plan, found, future *api.Instance, route 
 	case mustLive && future.Ephemeral && len(route) > 0:
 		plan.Blocked = append(plan.Blocked, errors.New("its status is Error and it is ephemeral, so stopping it for a new start would delete it; "+
 			"set ephemeral to false, or delete it with state absent"))
-	// The type's default is container, so only the other one is known to be the task's word.
-	case in.State == Absent && in.Type == string(api.InstanceTypeVM) && found.Type != in.Type:
+	case in.State == Absent && in.isOtherType(found):
 		return fmt.Errorf("the task deletes a %s, but this is a %s; check the name, or drop type", in.Type, found.Type)
 	case in.Timeout == 0 && in.State != Absent && slices.ContainsFunc(route, in.shutsDown):
 		return errors.New("with a timeout of 0 the server would kill it at once; give the shutdown some seconds, or set force_stop")

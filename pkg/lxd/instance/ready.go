@@ -27,17 +27,23 @@ func (in *Instance) probe(ctx context.Context, deadline time.Time, command ...st
 	if !lxd.IsServersWord(err) || api.StatusErrorCheck(err, 403) {
 		return exit, nil, err
 	}
-	obstacle = err
-	// A reboot passes through Stopped, so only a lasting stop is a failure.
-	var now *api.Instance
-	err = poll.Until(ctx, 5*time.Second, time.Second, func() (done bool, err error) {
+	_, stopped := in.awaitRunning(ctx)
+	return exit, err, stopped
+}
+
+// rebootTime is how long a guest may show as stopped while it reboots. Cloud images do that during their first boot.
+const rebootTime = 10 * time.Second
+
+// awaitRunning takes only a lasting stop for a failure.
+func (in *Instance) awaitRunning(ctx context.Context) (now *api.Instance, err error) {
+	err = poll.Until(ctx, rebootTime, time.Second, func() (done bool, err error) {
 		now, err = in.read(ctx)
 		return stateOf(now) == Started, err
 	})
 	if errors.Is(err, poll.ErrTimeout) {
 		err = in.notRunning(stateOf(now))
 	}
-	return exit, obstacle, err
+	return now, err
 }
 
 func (in *Instance) awaitReady(ctx context.Context) error {

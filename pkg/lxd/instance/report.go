@@ -50,7 +50,11 @@ func (in *Instance) Report(ctx context.Context, outcome module.Outcome[Snapshot]
 		}
 		return data, nil
 	case stateOf(now) != Started:
-		return data, in.notRunning(stateOf(now))
+		var err error
+		if now, err = in.awaitRunning(ctx); err != nil {
+			return data, err
+		}
+		data["instance"] = in.describe(now, Started)
 	}
 	if in.WaitIsReady {
 		if err := in.awaitReady(ctx); err != nil {

@@ -3,6 +3,7 @@ package instance
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -57,6 +58,8 @@ func CheckStorage(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client,
 	oldRoot, newRoot := rootDisk(before), rootDisk(after)
 	switch {
 	case oldRoot == nil:
+	case newRoot == nil:
+		harm.Blocked = append(harm.Blocked, errors.New("it would have no root disk; keep that device, or give the instance one of its own first"))
 	case oldRoot["pool"] != newRoot["pool"] && newRoot["pool"] != "":
 		harm.Refusal = fmt.Errorf("its root disk is in the pool %q and would be in %q, which a task cannot do; keep the pool, or use `move %s --storage %s` on the server",
 			oldRoot["pool"], newRoot["pool"], found.Name, newRoot["pool"])

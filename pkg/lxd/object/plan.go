@@ -58,9 +58,11 @@ func (r *resource) planDeletion(plan *module.Plan, have snapshot) error {
 	for _, name := range sortedKeys(have.members) {
 		changes = append(changes, lxd.ConfigChanges(lxd.WithoutVolatile(have.members[name].config), nil, "member_config", name)...)
 	}
-	plan.Destroy("delete", r.delete, append(changes, have.found.Lost...)...)
+	plan.Destroy("delete", func(ctx context.Context) error { return r.delete(ctx, have.found.Swept) }, append(changes, have.found.Lost...)...)
 	plan.Predicted = module.Data{resultKey(r.kind.Noun): module.Data{}}
-	r.holdIfUsed(plan, object, "")
+	held := *object
+	held.UsedBy = slices.DeleteFunc(slices.Clone(held.UsedBy), func(address string) bool { return slices.Contains(have.found.Swept, parseUser(address)) })
+	r.holdIfUsed(plan, &held, "")
 	return nil
 }
 
@@ -83,7 +85,7 @@ func (r *resource) holdIfUsed(plan *module.Plan, object *record, aim string) {
 func (r *resource) planPresence(plan *module.Plan, have snapshot) error {
 	before := have.settings()
 	after := r.settingsOver(before, have.clustered()).marked(have.found.LastingMark)
-	if err := errors.Join(r.checkTraits(have.object), checkDevices(after.Devices), r.checkPlaceholders(before, have.clustered())); err != nil {
+	if err := errors.Join(r.checkTraits(have.object), lxd.CheckDevices(after.Devices), r.checkPlaceholders(before, have.clustered())); err != nil {
 		return err
 	}
 	plan.Missing = append(slices.Clone(have.missing), r.missingMembers(have)...)
@@ -162,15 +164,6 @@ func (r *resource) checkTraits(object *record) error {
 		case object != nil && trait.Want != "" && trait.Want != object.trait(trait.Field):
 			return fmt.Errorf("its %s is %s, and cannot be changed to %s in place; delete it first with state absent, or choose another name",
 				trait.Field, object.trait(trait.Field), trait.Want)
-		}
-	}
-	return nil
-}
-
-func checkDevices(devices lxd.Devices) error {
-	for _, name := range sortedKeys(devices) {
-		if devices[name]["type"] == "" {
-			return fmt.Errorf("device %q has no type; give one, such as nic or disk", name)
 		}
 	}
 	return nil

@@ -47,6 +47,8 @@ type Part struct {
 type Findings struct {
 	// Lost lists what the write deletes or erases along the way.
 	Lost []module.Change
+	// Swept are the cached images among the users, which a deletion takes along.
+	Swept []User
 	// Users are those that the server overlooks, so that force may go ahead.
 	Users []string
 	// Obstacles are what an earlier task may clear away, and Refusals what none can.

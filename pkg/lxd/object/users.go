@@ -39,6 +39,8 @@ func parseUser(address string) User {
 		return User{}
 	case len(segments) < 2:
 		return User{Noun: "object", Name: address}
+	case len(segments) > 4 && segments[2] == "volumes" && segments[3] == "image":
+		user.Noun, user.Name = "image", segments[4]
 	case len(segments) > 4 && segments[2] == "volumes":
 		user.Noun, user.Name = "storage volume", segments[4]
 	case len(segments) > 3 && segments[2] == "buckets":

@@ -53,8 +53,15 @@ func (w *writer) end(err error) error {
 	return err
 }
 
-func (r *resource) delete(ctx context.Context) error {
-	return Write(ctx, r.client, lxd.Request{Method: http.MethodDelete, Path: r.at("", r.Name)})
+func (r *resource) delete(ctx context.Context, images []User) error {
+	w := &writer{resource: r}
+	for _, image := range images {
+		if err := Write(ctx, r.client.In(image.Project), lxd.Request{Method: http.MethodDelete, Path: lxd.Path("images", image.Name)}); err != nil {
+			return w.end(err)
+		}
+		w.wrote = true
+	}
+	return w.end(w.write(ctx, lxd.Request{Method: http.MethodDelete, Path: r.at("", r.Name)}))
 }
 
 func (r *resource) rename(ctx context.Context) error {

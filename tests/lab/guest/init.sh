@@ -18,6 +18,17 @@ if [ -z "${ignore_shutdown:-}" ]; then
 	done
 fi
 
+# These are the stages that systemd would run, which itself takes minutes under emulation.
+if [ -n "${cloud_init_root:-}" ]; then
+	mount -t ext4 "$cloud_init_root" /mnt
+	for dir in dev proc sys; do mount -o bind "/$dir" "/mnt/$dir"; done
+	echo 'datasource_list: [NoCloud, None]' >/mnt/etc/cloud/cloud.cfg.d/99-lab.cfg
+	for stage in 'init --local' init 'single --name runcmd' 'single --name scripts-user'; do
+		PATH=/usr/sbin:/usr/bin /bin/chroot /mnt /bin/sh -c "cloud-init $stage"
+	done >/dev/ttyS0 2>&1
+	echo "report: $(cat /mnt/report)" >/dev/ttyS0
+fi
+
 # A seed disk gives the host name, which then shows in the lease.
 for disk in /dev/vd?; do
 	mount -t iso9660 -o ro "$disk" /mnt 2>/dev/null || continue

@@ -102,7 +102,7 @@ provide_newest_servers() {
 	mmdebstrap --quiet --variant=apt --aptopt='APT::Default-Release "trixie-backports"' \
 		--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
 		--include=incus-base,uidmap,skopeo,umoci,docker-registry,ca-certificates,btrfs-progs,e2fsprogs,dnsmasq-base,iptables,nftables,iproute2,mount,procps \
-		--include=libvirt-daemon-system,libvirt-daemon-driver-qemu,qemu-system-x86,qemu-utils,ovmf,swtpm,swtpm-tools,netcat-openbsd \
+		--include=libvirt-daemon-system,libvirt-daemon-driver-qemu,qemu-system-x86,qemu-system-modules-spice,qemu-system-modules-opengl,qemu-utils,ovmf,swtpm,swtpm-tools,netcat-openbsd \
 		--include=libvirt-daemon-driver-storage-logical,libvirt-daemon-driver-storage-disk,libvirt-daemon-driver-storage-iscsi \
 		trixie "$root.partial" "deb [signed-by=$keyring] $(debian_mirror) trixie main" \
 		"deb [signed-by=$keyring] $(debian_mirror) trixie-backports main" || return 1

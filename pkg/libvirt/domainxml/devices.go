@@ -70,9 +70,11 @@ func (b book) devices() *xmldef.Rule {
 		"memballoon": toleratedIf(b.device(nil, children{"stats": container(b.part(nil, nil))}), func(n *node) bool {
 			return is("model", "virtio")(n) && n.Child("stats") == nil
 		}),
-		"audio":      toleratedIf(b.device(nil, nil), func(n *node) bool { return n.Attr("id") == "1" && !b.has("devices/audio") }),
-		"watchdog":   keyed(toleratedIf(b.device(attrs{"action": byDefault("reset")}, nil), is("model", "itco")), xmldef.By("model")),
-		"panic":      toleratedIf(b.device(attrs{"model": filledIn()}, nil), func(n *node) bool { return is("model", "pseries")(n) || is("model", "s390")(n) }),
+		"audio":    toleratedIf(b.device(nil, nil), func(n *node) bool { return n.Attr("id") == "1" && !b.has("devices/audio") }),
+		"watchdog": keyed(toleratedIf(b.device(attrs{"action": byDefault("reset")}, nil), is("model", "itco")), xmldef.By("model")),
+		"panic":    toleratedIf(b.device(attrs{"model": filledIn()}, nil), func(n *node) bool { return is("model", "pseries")(n) || is("model", "s390")(n) }),
+		// libvirt adds a hub when the controllers have too few ports.
+		"hub":        toleratedIf(b.device(nil, nil), func(*node) bool { return !b.has("devices/hub") && b.usbDevices() > portsOfOldestUSB }),
 		"rng":        b.device(nil, children{"backend": element(xmldef.Tolerated, nil, nil)}),
 		"tpm":        b.device(attrs{"model": filledIn()}, children{"backend": element(xmldef.Tolerated, nil, nil)}),
 		"vsock":      b.device(attrs{"model": filledIn()}, children{"cid": anything()}),
@@ -88,6 +90,15 @@ func (b book) devices() *xmldef.Rule {
 	}
 	rule.OtherChildren = b.device(nil, nil)
 	return normalized(rule, dropImplied)
+}
+
+const portsOfOldestUSB = 2
+
+func (b book) usbDevices() (count int) {
+	for _, path := range []string{"*[@bus='usb']", "*/target[@bus='usb']", "hostdev[@type='usb']", "sound[@model='usb']", "smartcard"} {
+		count += len(b.wish.FindElements("devices/" + path))
+	}
+	return count
 }
 
 // dropImplied removes the devices that only restate others: the board's own PS/2 inputs, and
@@ -195,6 +206,10 @@ func (b book) graphics() *xmldef.Rule {
 			graphics.Set("tlsPort", "")
 		}
 		graphics.Set("autoport", "")
+		if kind := graphics.Attr("type"); kind != "sdl" && kind != "desktop" {
+			graphics.Set("display", "") // only a window on the host has these
+			graphics.Set("xauth", "")
+		}
 		// The attribute mirrors the first <listen>.
 		if address := graphics.Attr("listen"); address != "" && graphics.Child("listen") == nil {
 			graphics.Add("listen").Set("address", address)

@@ -48,8 +48,8 @@ releases:
           pool, or erase a TPM's keys. Give at least the present size, move the instance with the client, or give the
           ``tpm`` device as null.
         - >-
-          ``lxd_container`` with ``state: absent`` and ``type: virtual-machine`` refuses a container. Correct ``type``,
-          or leave it out.
+          ``lxd_container`` with ``state: absent`` refuses an instance of another ``type`` than the task gives. Correct
+          ``type``, or leave it out.
         - >-
           An ``lxd_*`` task fails if LXD is installed but down, and no longer turns to Incus; the same holds the other
           way round. Start the daemon, or set ``url``.
@@ -114,6 +114,15 @@ releases:
           An object that a crash left half made no longer counts as present, on any back end, and no guest is started on
           an unfinished volume. Where a task cannot make it again, it fails. Delete the object, or remove its mark as
           the message says.
+        - >-
+          The address wait of ``lxd_container`` and ``lxd_fleet`` waits for a NIC's ``ipv4.address``, and fails if the
+          guest keeps another. Use ``state: restarted`` when you pin a new address.
+        - >-
+          On LXD, ``images:`` and the ``ubuntu`` names always mean the public servers, as they do in a current ``lxc``.
+          Give a mirror a remote of another name.
+        - >-
+          ``proxmox_kvm`` grows an imported disk to the ``size=`` beside its ``import-from``. Leave ``size=`` out to
+          keep the image's size.
       security_fixes:
         - >-
           ``lxd_image`` stored the credentials of ``source.server`` in the image property ``brisk.sources``, which
@@ -139,6 +148,20 @@ releases:
         - >-
           ``virt_volume`` takes sizes such as ``10GiB``, and makes qcow2 images of version 3, which can grow after a
           snapshot.
+        - >-
+          ``proxmox_kvm`` makes a full clone from or to local storage on another node, by a migration.
+        - >-
+          The Proxmox modules try again when a storage's lock was busy, as it is beside many clones.
+        - >-
+          The LXD modules take identity tokens, the snap's socket for users, system-wide remotes, and Incus's
+          configuration on macOS.
+        - >-
+          ``lxd_project`` deletes a project that holds only cached images.
+        - >-
+          ``lxd_container`` warns of another ``type`` or ``target``, and ``lxd_network`` of pinned addresses that a new
+          subnet leaves outside.
+        - >-
+          The libvirt modules accept a daemon's certificate that names the host only as its common name.
       deprecated_features:
         - >-
           The commands of ``virt_net`` that write stay until 3.0.0. Use ``state`` in their place.
@@ -171,4 +194,35 @@ releases:
           ``firmware='efi'``.
         - >-
           ``incus_info`` and ``incus_storage_pool_info`` failed on a server without a pool.
-    release_date: '2026-12-29'
+        - >-
+          On libvirt 12, ``virt_net`` with the name of a host's interface as its bridge had the daemon delete that
+          interface.
+        - >-
+          ``virt_net`` left running guests unplugged when their network was removed and made again.
+        - >-
+          ``wait_for_ip`` of ``virt`` returned the lease from before a restart, and the address wait of
+          ``lxd_container`` failed when the guest rebooted.
+        - >-
+          ``virt_pool`` took steps after a start that it did not report, and a command that only reads reported a change
+          in check mode for a missing object.
+        - >-
+          ``virt_volume`` left an unfinished volume in an LVM or RBD pool that could not grow or take it.
+        - >-
+          Check mode passed tasks that were sure to fail, such as a profile losing its root disk, a network on a taken
+          subnet, or a disk option that its bus lacks.
+        - >-
+          ``pending`` of the Proxmox modules lacked the settings of cloud-init, and ``state: restarted`` with ``force``
+          left changes pending.
+        - >-
+          A disk that was imported into a Proxmox template was no base volume, so linked clones failed.
+        - >-
+          ``proxmox_disk`` left a disk as ``unused0`` when it removed one that was not attached yet.
+        - >-
+          The Proxmox modules failed or never settled on ``mbps_rd: 0``, ``bps=``, a loosely written boot order and an
+          ISO given by its path.
+        - >-
+          The Proxmox modules sent ``api_otp`` in a form that the server refuses, gave a start too little time, waited
+          an hour for a failed HA migration, and hung on a backup share that was down.
+        - >-
+          ``proxmox_vm_info`` failed as a whole when one guest agent refused.
+    release_date: '2026-12-30'

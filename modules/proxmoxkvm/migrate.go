@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
+	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
 func (p *planner) planMigration() error {
@@ -22,12 +25,27 @@ func (p *planner) planMigration() error {
 	if err := errors.Join(p.have.nodes.Usable(p.node), p.guest.Unlocked()); err != nil {
 		return err
 	}
+	if local := p.attachedLocalDisks(); len(local) > 0 && p.isUp() && !p.withLocalDisks && !p.guest.HA {
+		p.Blocked = append(p.Blocked, fmt.Errorf("it runs with %s on storage of its node; set with_local_disks, or stop it first", module.Abridge(local)))
+	}
 	// A local volume leaves the node with the VM.
 	p.have.sharing.Guard(&p.Plan, p.force)
 	p.Destroy("migrate", p.move, module.Changed(from, p.node, "node"))
 	p.Predicted["node"] = p.node
 	p.say("VM %d has been migrated from %s to %s", p.guest.ID, from, p.node)
 	return nil
+}
+
+func (p *planner) attachedLocalDisks() (slots []string) {
+	for _, key := range slices.Sorted(maps.Keys(p.guest.Config)) {
+		disk := drive(p.guest.Config[key])
+		// The server copies the rest while they are not in use.
+		inUse := property.IsDrive(key) && key != "tpmstate0" && !disk.IsCD() && !disk.IsCloudInit() && !p.guest.AwaitsVolume(key)
+		if inUse && p.have.storages.IsLocal(disk.Storage()) && disk["shared"] != "1" {
+			slots = append(slots, key)
+		}
+	}
+	return slots
 }
 
 func (p *planner) move(ctx context.Context) error {

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lifecycle"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
+	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
 // machine has no way out of a pause but to resume, unless the power may be cut.
@@ -74,6 +76,9 @@ func (p *planner) route(goal lifecycle.State) error {
 		if err := p.unlocked(); err != nil && !exempt {
 			return err
 		}
+		if leg.To == proxmox.Hibernated && (p.guest.HA || hasPassthrough(p.guest.Config)) {
+			p.Blocked = append(p.Blocked, errors.New("a VM under HA or with a PCI device of the host cannot hibernate; use state: paused or stopped"))
+		}
 		changes := []module.Change{p.enter(leg.To)}
 		if leg.Action == "stop" {
 			p.Destructive, changes = true, append(changes, p.pendingLosses()...)
@@ -81,6 +86,10 @@ func (p *planner) route(goal lifecycle.State) error {
 		p.Add(leg.Action, func(ctx context.Context) error { return p.travel(ctx, leg) }, changes...)
 	}
 	return err
+}
+
+func hasPassthrough(config map[string]string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(config)), func(key string) bool { return property.Family(key) == "hostpci" })
 }
 
 // pendingLosses is the diff of the volumes that the server destroys as soon as the VM is down.
@@ -160,7 +169,9 @@ func (p *planner) restart(ctx context.Context) error {
 	if p.force {
 		return p.reset(ctx, limit)
 	}
-	if err := p.post(ctx, "/status/reboot", proxmox.Params{"timeout": p.guestTime()}, limit); err != nil {
+	if err := p.post(ctx, "/status/reboot", proxmox.Params{"timeout": p.guestTime()}, limit); proxmox.Says(err, "powerdown failed") {
+		return fmt.Errorf("%w; raise timeout, or set force to reset it", err)
+	} else if err != nil {
 		return err
 	}
 	// The task ends when the VM is down.

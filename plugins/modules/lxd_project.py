@@ -8,7 +8,7 @@ module: lxd_project
 short_description: Manage an LXD or Incus project
 description:
   - Creates, changes, renames and deletes a project. Only an empty project can be renamed or deleted; its default
-    profile does not count, and is deleted with it.
+    profile and its cached images do not keep it from being deleted, and go with it.
 author:
   - brisk.virt maintainers (@brisk-virt)
 attributes:

@@ -95,13 +95,14 @@ options:
   force:
     description:
       - With V(stopped), V(absent) and V(template), cuts the power of a guest that has not shut down within O(timeout);
-        the last two leave a running VM alone without it. With V(restarted), resets the VM instead of rebooting it.
+        the last two leave a running VM alone without it. With V(restarted), resets the VM instead of rebooting it, or
+        stops and starts it if changes are pending.
       - It also lets a volume be destroyed, converted or migrated although another guest has attached it.
     type: bool
   timeout:
     description:
       - 'Seconds to wait for each operation. Left at 30, whatever copies a disk or memory gets an hour: a clone,
-        restore, import, migration or hibernation.'
+        restore, import, migration or hibernation. A start then gets as long as the server allows it.'
       - With O(force), V(0) cuts the power at once.
     type: int
     default: 30
@@ -172,8 +173,8 @@ options:
       - unspecified
   target:
     description:
-      - The node for the copy that O(clone) makes, if not O(node). The source must be on shared storage to be copied to
-        another node.
+      - The node for the copy that O(clone) makes, if not O(node). A full clone from or to local storage is made beside
+        its source and then migrated.
     type: str
   archive:
     description:
@@ -565,7 +566,8 @@ options:
     type: str
   api_otp:
     description:
-      - A one-time code, for a user with a second factor.
+      - A TOTP code, for a user with a second factor. Another kind goes with its name, as in C(recovery:KEY) or
+        C(yubico:CODE).
       - When not given, it is read from the environment variable C(PROXMOX_OTP).
     type: str
   api_token_id:
@@ -731,7 +733,8 @@ devices:
     scsi0: local-lvm:vm-115-disk-0
 pending:
   description:
-    - The keys whose change awaits a restart of the VM. In check mode, only those that were waiting before the task.
+    - The keys whose change awaits a restart of the VM, those for cloud-init included. In check mode, only those that
+      were waiting before the task.
   type: list
   returned: when the VM exists
   sample:

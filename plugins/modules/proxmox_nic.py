@@ -128,7 +128,8 @@ options:
     type: str
   api_otp:
     description:
-      - A one-time code, for a user with a second factor.
+      - A TOTP code, for a user with a second factor. Another kind goes with its name, as in C(recovery:KEY) or
+        C(yubico:CODE).
       - When not given, it is read from the environment variable C(PROXMOX_OTP).
     type: str
   api_token_id:
@@ -217,7 +218,8 @@ msg:
   sample: Nic net0 updated on VM with vmid 115
 pending:
   description:
-    - The keys whose change awaits a restart of the VM. In check mode, only those that were waiting before the task.
+    - The keys whose change awaits a restart of the VM, those for cloud-init included. In check mode, only those that
+      were waiting before the task.
   type: list
   returned: when the VM exists
   sample:

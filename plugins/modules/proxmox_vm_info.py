@@ -87,7 +87,8 @@ options:
     type: str
   api_otp:
     description:
-      - A one-time code, for a user with a second factor.
+      - A TOTP code, for a user with a second factor. Another kind goes with its name, as in C(recovery:KEY) or
+        C(yubico:CODE).
       - When not given, it is read from the environment variable C(PROXMOX_OTP).
     type: str
   api_token_id:

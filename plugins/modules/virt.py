@@ -113,7 +113,9 @@ options:
     default: 300
   wait_for_ip:
     description:
-      - Waits until the running guest has a DHCP lease on a libvirt network, and returns it as RV(ip_address).
+      - Waits until the running guest has a DHCP lease on a libvirt network, and returns it as RV(ip_address). A lease
+        from before the task started the guest does not count, nor does one on another address than the network
+        reserves.
     type: bool
     default: false
   ip_timeout:
@@ -146,8 +148,7 @@ notes:
   - A guest is not started on a volume that M(brisk.virt.virt_volume) has not finished writing.
   - If libvirt drops or rewrites a part of the XML in a way that the module does not know, as with a misspelt element, a
     real run is unchanged and names the part in a warning, but check mode reports a change.
-  - A lease outlasts a restart, so O(wait_for_ip) does not prove that a guest is up. Follow it with
-    M(ansible.builtin.wait_for).
+  - A lease does not prove that a guest's services are up. Follow O(wait_for_ip) with M(ansible.builtin.wait_for).
   - This module takes the options of C(community.libvirt.virt) and can replace it.
 """
 

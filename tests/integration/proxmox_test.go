@@ -44,16 +44,19 @@ func startBusyCluster(t *testing.T) *pvesim.Server {
 	return sim
 }
 
-// convergeExample runs an example twice.
+// convergeExample runs an example in check mode, and then twice.
 func convergeExample(t *testing.T, sim *pvesim.Server, name string) {
-	require.Positive(t, runExample(t, sim, name))
 	before := sim.State()
+	require.Positive(t, runExample(t, sim, name, "--check"))
+	require.Equal(t, before, sim.State())
+	require.Positive(t, runExample(t, sim, name))
+	before = sim.State()
 	require.Zero(t, runExample(t, sim, name))
 	require.Equal(t, before, sim.State())
 }
 
-func runExample(t *testing.T, sim *pvesim.Server, name string) (changed int) {
-	run := harness.Playbook(t, harness.Play{File: "examples/proxmox/" + name, Env: sim.Env()})
+func runExample(t *testing.T, sim *pvesim.Server, name string, options ...string) (changed int) {
+	run := harness.Playbook(t, harness.Play{File: "examples/proxmox/" + name, Env: sim.Env(), Args: options})
 	require.Zero(t, run.Status, run.Output)
 	return run.Changed
 }

@@ -31,6 +31,7 @@ func TestExampleBootsAGuestAndCleansUp(t *testing.T) {
 	assert.Equal(t, false, web["restart_required"], web["warnings"])
 	assert.Regexp(t, web["ip_address"].(string)+`/24 +web `, s.Virsh(t, "net-dhcp-leases", "sandbox"))
 
+	assert.Equal(t, 4, play("guest-cleanup.yml", "--check").Changed)
 	assert.Equal(t, 4, play("guest-cleanup.yml").Changed)
 	assert.Zero(t, play("guest-cleanup.yml").Changed)
 	assert.Empty(t, everything())

@@ -31,6 +31,13 @@ func TestSafetyAnInterfaceOfTheHostIsNeverTakenForTheBridge(t *testing.T) {
 	blocked(n.present("<forward mode='nat'/>" + bridge + "<ip address='NET.1' prefix='24'/>"))
 }
 
+func TestASubnetThatIsTakenShowsInCheckMode(t *testing.T) {
+	first := parallel(t).start(withDHCP(""))
+	second := newNetwork(t)
+	harness.Blocked(t, second.present(first.expand("<ip address='NET.2' netmask='255.255.255.0'/>")), second.state, first.name, first.subnet+".0/24")
+	second.converges(second.present(first.expand("<ip address='NET.130' prefix='25'/>")), "define", "start")
+}
+
 func TestGuestsOfANetworkThatWasGoneAreReconnected(t *testing.T) {
 	n := parallel(t)
 	definition := "<bridge name='" + n.name + "'/>"

@@ -129,3 +129,11 @@ func TestRemovalAsksForItsPrivilegeWithoutAWrite(t *testing.T) {
 	assert.Equal(t, []string{"stop", "destroy"}, remove.OK(t).Actions())
 	assert.NotEqual(t, http.MethodDelete, c.Writes()[0].Method)
 }
+
+func TestPowerFailuresNameTheirRemedy(t *testing.T) {
+	c := start(t, pvesim.Running)
+	c.SetQuirks(100, pvesim.Quirks{IgnoresACPI: true})
+	c.web("kvm", args{"state": "restarted", "timeout": 1}).Fails(t, "set force")
+	c.Edit(100, config{"hostpci0": "01:00"})
+	harness.Blocked(t, c.web("kvm", args{"state": "hibernated"}), c.State, "state: paused")
+}

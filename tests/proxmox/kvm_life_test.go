@@ -63,7 +63,9 @@ func TestHAResource(t *testing.T) {
 func TestMigrationWithLocalDisks(t *testing.T) {
 	c := start(t, pvesim.Running)
 	task := c.web("kvm", args{"node": "n2", "migrate": true})
-	c.refuses(task, "migration aborted", "its log ends", "with_local_disks")
+	harness.Blocked(t, task, c.State, "scsi0, scsi1", "with_local_disks")
+	c.InjectTask(pvesim.TaskFault{Type: "qmigrate", Error: "no route"})
+	c.refuses(task.With(args{"with_local_disks": true}), "migration aborted", "its log ends", "no route")
 	c.converges(task.With(args{"with_local_disks": true}))
 	assert.Equal(t, "n2", c.Guest(100).Node)
 }

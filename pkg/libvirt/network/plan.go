@@ -309,9 +309,7 @@ func (p *planner) planLive() {
 // stopped, are reconnected.
 func (p *planner) planStart(action string, changes ...module.Change) {
 	p.bringsUp = true
-	if p.have.bridgeObstacle != nil {
-		p.plan.Blocked = append(p.plan.Blocked, p.have.bridgeObstacle)
-	}
+	p.plan.Blocked = append(p.plan.Blocked, p.have.obstacles...)
 	guests, former := len(p.have.users.interfaces) > 0, p.next(nil)
 	if p.have.Network != nil {
 		former = p.have.Current().node

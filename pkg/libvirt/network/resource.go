@@ -104,8 +104,8 @@ type Snapshot struct {
 	users users
 	// unplugged are the guests that a running network has lost. They are only looked for with Always.
 	unplugged []Interface
-	// bridgeObstacle would make a start fail.
-	bridgeObstacle error
+	// obstacles would make a start fail.
+	obstacles []error
 	// parked means that an earlier restart was not finished.
 	parked   bool
 	fallback *fallback
@@ -146,7 +146,7 @@ func (r *Resource) Observe(ctx context.Context) (have Snapshot, err error) {
 	running := have.State() == "active"
 	starts := r.wish.Power == Running && (!running || have.live.needsRestart && r.wish.Restart != Never)
 	if starts {
-		if have.bridgeObstacle, err = r.findBridgeObstacle(ctx, have.Network); err != nil {
+		if have.obstacles, err = r.findStartObstacles(ctx, have.Network); err != nil {
 			return have, err
 		}
 	}

@@ -217,3 +217,25 @@ func bridgePorts(client *libvirt.Client, live *node) (ports []string, readable b
 	}
 	return ports, err == nil
 }
+
+// findUnplugged picks the guests that name the running network, but that it has no port for. They were running when it was stopped.
+func (n *Network) findUnplugged(ctx context.Context, client *libvirt.Client, interfaces []Interface) ([]Interface, error) {
+	if !ownsBridge(n.Live.node) {
+		return nil, nil
+	}
+	ports, err := libvirt.Get(ctx, client, func(rpc *libvirt.RPC) ([]golibvirt.NetworkPort, error) {
+		ports, _, err := rpc.NetworkListAllPorts(n.handle, 1, 0)
+		return ports, err
+	})
+	if libvirt.IsUnsupported(err) {
+		return nil, nil
+	}
+	onBridge, readable := bridgePorts(client, n.Live.node)
+	return slices.DeleteFunc(slices.Clone(interfaces), func(i Interface) bool {
+		id := childAttr(i.element, "source", "portid")
+		if readable || id == "" {
+			return !readable || i.Device == "" || slices.Contains(onBridge, i.Device)
+		}
+		return slices.ContainsFunc(ports, func(port golibvirt.NetworkPort) bool { return xmldef.UUID(fmt.Sprintf("%x", port.UUID[:])) == id })
+	}), err
+}

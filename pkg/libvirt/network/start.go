@@ -3,6 +3,7 @@ package network
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -10,7 +11,6 @@ import (
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
-	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 )
 
 // next is the definition that the network would start with. It is nil if there is none.
@@ -36,11 +36,54 @@ func bridgeToMake(next *node) string {
 	return bridgeOf(next)
 }
 
+// findStartObstacles looks for what would make a start fail.
+func (r *Resource) findStartObstacles(ctx context.Context, n *Network) (obstacles []error, err error) {
+	next := r.next(n)
+	if obstacles, err = r.findSubnetClashes(ctx, next); err != nil {
+		return nil, err
+	}
+	obstacle, err := r.findBridgeObstacle(ctx, n, bridgeToMake(next))
+	if obstacle != nil {
+		obstacles = append(obstacles, obstacle)
+	}
+	return obstacles, err
+}
+
+func ipv4Subnets(definition *node) (subnets []netip.Prefix) {
+	for _, ip := range definition.All("ip") {
+		if subnet, err := netip.ParsePrefix(cidr(ip)); err == nil && subnet.Addr().Is4() {
+			subnets = append(subnets, subnet.Masked())
+		}
+	}
+	return subnets
+}
+
+// findSubnetClashes goes by libvirt's own rule, which lets subnets overlap unless they are the same.
+func (r *Resource) findSubnetClashes(ctx context.Context, next *node) (clashes []error, err error) {
+	own := ipv4Subnets(next)
+	if len(own) == 0 {
+		return nil, nil
+	}
+	running, err := list(ctx, r.client, golibvirt.ConnectListNetworksActive)
+	for _, handle := range slices.DeleteFunc(running, func(handle golibvirt.Network) bool { return handle.Name == r.wish.Name }) {
+		other, err := orNil(libvirt.Get(ctx, r.client, func(rpc *libvirt.RPC) (*Dump, error) { return dump(rpc, handle, 0) }))
+		if err != nil {
+			return nil, err
+		}
+		for _, subnet := range own {
+			if other != nil && slices.Contains(ipv4Subnets(other.node), subnet) {
+				clashes = append(clashes, fmt.Errorf("it cannot start, since %s runs on its subnet %s; choose another subnet, or stop that network",
+					Title(handle.Name), subnet))
+			}
+		}
+	}
+	return clashes, err
+}
+
 // findBridgeObstacle looks for what keeps a start from making its bridge. That matters beyond check mode:
 // libvirt 12 deletes the host's interface of that name when it cleans up after the failure.
-func (r *Resource) findBridgeObstacle(ctx context.Context, n *Network) (obstacle, err error) {
+func (r *Resource) findBridgeObstacle(ctx context.Context, n *Network, bridge string) (obstacle, err error) {
 	const longestName = 15
-	bridge := bridgeToMake(r.next(n))
 	if bridge == "" || n.State() == "active" && bridgeToMake(n.Live.node) == bridge {
 		return nil, nil
 	} else if len(bridge) > longestName {
@@ -55,26 +98,4 @@ func (r *Resource) findBridgeObstacle(ctx context.Context, n *Network) (obstacle
 	}
 	return fmt.Errorf("it cannot start, since the host already has an interface %s; to put guests on that bridge give the forward mode bridge, "+
 		"or else choose another name, or delete the interface if it is a leftover", bridge), nil
-}
-
-// findUnplugged picks the guests that name the running network, but that it has no port for. They were running when it was stopped.
-func (n *Network) findUnplugged(ctx context.Context, client *libvirt.Client, interfaces []Interface) ([]Interface, error) {
-	if !ownsBridge(n.Live.node) {
-		return nil, nil
-	}
-	ports, err := libvirt.Get(ctx, client, func(rpc *libvirt.RPC) ([]golibvirt.NetworkPort, error) {
-		ports, _, err := rpc.NetworkListAllPorts(n.handle, 1, 0)
-		return ports, err
-	})
-	if libvirt.IsUnsupported(err) {
-		return nil, nil
-	}
-	onBridge, readable := bridgePorts(client, n.Live.node)
-	return slices.DeleteFunc(slices.Clone(interfaces), func(i Interface) bool {
-		id := childAttr(i.element, "source", "portid")
-		if readable || id == "" {
-			return !readable || i.Device == "" || slices.Contains(onBridge, i.Device)
-		}
-		return slices.ContainsFunc(ports, func(port golibvirt.NetworkPort) bool { return xmldef.UUID(fmt.Sprintf("%x", port.UUID[:])) == id })
-	}), err
 }

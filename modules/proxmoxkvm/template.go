@@ -14,7 +14,8 @@ import (
 var errRunningTemplate = errors.New("you can't convert a VM to template if VM is running; stop it first, or use state: template with force")
 
 func (v *vm) wantsTemplate(guest *proxmox.Guest) bool {
-	return v.state == "template" || v.template && v.mayConfigure(guest)
+	importsInto := guest.State == proxmox.Template && len(proxmox.Imports(v.wanted)) > 0
+	return v.state == "template" || (v.template || importsInto) && v.mayConfigure(guest)
 }
 
 func (v *vm) observeConversion(ctx context.Context, have *snapshot) (err error) {

@@ -86,9 +86,20 @@ func Refuses(t lab.T, task Task, state State, phrases ...string) Result {
 // Lacks proves the rule for a missing dependency: a refusal, but in check mode a warning and a change.
 func Lacks(t lab.T, task Task, state State, phrases ...string) {
 	t.Helper()
+	countsOnAnEarlierTask(t, task, state, true, phrases)
+}
+
+// Unanswered is Lacks for a task that only reads, and so is no change in check mode either.
+func Unanswered(t lab.T, task Task, state State, phrases ...string) {
+	t.Helper()
+	countsOnAnEarlierTask(t, task, state, false, phrases)
+}
+
+func countsOnAnEarlierTask(t lab.T, task Task, state State, changes bool, phrases []string) {
+	t.Helper()
 	Refuses(t, task, state, phrases...)
 	predicted := task.InCheckMode().OK(t)
-	require.True(t, predicted.Changed(), "check mode should count on an earlier task: %s", predicted)
+	require.Equal(t, changes, predicted.Changed(), "check mode should count on an earlier task: %s", predicted)
 	for _, phrase := range phrases {
 		require.Contains(t, predicted.Warnings(), phrase)
 	}

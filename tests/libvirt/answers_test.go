@@ -45,10 +45,7 @@ func TestAQuestionAboutWhatIsMissingIsNoChange(t *testing.T) {
 		p.want(args{"command": "status"}), p.want(args{"command": "refresh"}), p.volume("a", args{"command": "get_xml"}),
 		s.guest().want(args{"command": "status"}), s.task("virt_net", args{"name": newName("net"), "command": "status"}),
 	} {
-		predicted := task.InCheckMode().OK(t)
-		assert.False(t, predicted.Changed(), predicted)
-		assert.Contains(t, predicted.Warnings(), "the task will fail")
-		task.Fails(t)
+		harness.Unanswered(t, task, p.state, " not ")
 	}
 	assert.Equal(t, 1, strings.Count(p.want(args{"command": "status"}).Fails(t).Msg(), p.name))
 }

@@ -41,7 +41,7 @@ func TestGuestPowerStates(t *testing.T) {
 	harness.Converges(t, g.want(args{"command": "undefine"}), g.state)
 	harness.Unchanged(t, g.want(args{"state": "destroyed"}), g.state)
 	harness.Lacks(t, g.want(args{"state": "running"}), g.state, "does not exist")
-	harness.Lacks(t, g.want(args{"command": "status"}), g.state, "does not exist")
+	harness.Unanswered(t, g.want(args{"command": "status"}), g.state, "does not exist")
 }
 
 func TestTransientGuest(t *testing.T) {

@@ -169,7 +169,7 @@ func TestDeletingAPoolSparesWhatOthersNeed(t *testing.T) {
 func TestPoolBadInput(t *testing.T) {
 	p := shared(t).pool()
 	harness.Lacks(t, p.want(args{"state": "active"}), p.state, "does not exist")
-	harness.Lacks(t, p.want(args{"command": "status"}), p.state, "does not exist")
+	harness.Unanswered(t, p.want(args{"command": "status"}), p.state, "does not exist")
 	harness.Unchanged(t, p.want(args{"state": "inactive"}), p.state)
 	for xml, cause := range map[string]string{"<pool>\n<target>\n</pool>": "line 3", "pool.xml": "lookup", "<pool/>": "no type", "<volume/>": "<pool>"} {
 		harness.Refuses(t, p.want(args{"state": "active", "xml": xml, "uri": lab.SocketURI(p.dir)}), p.state, cause)

@@ -88,10 +88,12 @@ func TestNameAndXML(t *testing.T) {
 func TestMissingNetwork(t *testing.T) {
 	n := parallel(t)
 	for _, options := range []args{
-		{"state": "present"}, {"autostart": true}, {"command": "start"}, {"command": "stop"},
-		{"command": "get_xml"}, {"command": "status"}, {"command": "facts"}, {"command": "modify", "xml": n.expand(hostOne)},
+		{"state": "present"}, {"autostart": true}, {"command": "start"}, {"command": "stop"}, {"command": "modify", "xml": n.expand(hostOne)},
 	} {
 		harness.Lacks(t, n.task(options), n.state, n.name, "not found")
+	}
+	for _, command := range []string{"get_xml", "status", "facts"} {
+		harness.Unanswered(t, n.task(args{"command": command}), n.state, n.name, "not found")
 	}
 	assert.Equal(t, "unknown", n.task(args{"command": "status"}).InCheckMode().OK(t)["status"])
 	assert.Contains(t, n.unchanged(n.task(args{"state": "inactive"})).Warnings(), "does not exist")

@@ -22,7 +22,10 @@ func TestImportsIntoTemplatesAreBaseVolumes(t *testing.T) {
 	c := start(t, pvesim.Stopped)
 	c.AddImage(image, pvesim.GiB)
 	c.converges(c.kvm(args{"vmid": 200, "name": "base", "template": true, "scsi": args{"scsi0": "lvm:0,import-from=" + image}}))
-	c.converges(c.kvm(args{"vmid": 200, "update": true, "scsi": args{"scsi1": sizedImage}}))
+	update := c.kvm(args{"vmid": 200, "update": true, "scsi": args{"scsi1": sizedImage}})
+	c.Inject(pvesim.Fault{Match: "^POST .*/template$", Status: 595, Message: "Connection refused"})
+	update.Fails(t)
+	assert.Equal(t, []string{"template"}, c.converges(update).Actions())
 	disk := c.task("disk", args{"vmid": 200, "storage": "lvm", "import_from": image})
 	c.converges(disk.With(args{"disk": "scsi2"}))
 	c.Inject(pvesim.Fault{Match: "^POST .*/template$", Status: 595, Message: "Connection refused"})
@@ -81,6 +84,8 @@ func TestLimitsSettleHoweverTheyAreWritten(t *testing.T) {
 	assert.Equal(t, "lvm:vm-100-disk-1,mbps=10,size=2G", c.Guest(100).Config["scsi1"])
 	c.unchanged(disk.With(args{"mbps_wr": 0}))
 	c.converges(c.slot("scsi2", "lvm:1,bps_wr=1000000"))
+	c.Edit(100, config{"scsi0": "lvm:vm-100-disk-0,iops_max=500,size=8G"})
+	c.unchanged(c.slot("scsi0", "lvm:8"))
 	for _, task := range []harness.Task{burst.With(args{"mbps_rd": 0}), c.slot("scsi1", "lvm:2,mbps_rd=0,mbps_rd_max=5"), c.slot("scsi1", "lvm:2,mbps=1,mbps_rd=5")} {
 		c.refuses(task.InCheckMode(), "mbps_rd")
 	}

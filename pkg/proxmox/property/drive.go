@@ -86,7 +86,7 @@ func MergeDrive(have, want Items) Items {
 	// In this order a burst is judged before its length.
 	for _, option := range slices.SortedFunc(maps.Keys(merged), func(a, b string) int { return len(a) - len(b) }) {
 		_, given := want[option]
-		orphaned := restsOn(option) != "" && !merged.limits(restsOn(option)) && merged.limits(option)
+		orphaned := have.limits(restsOn(option)) && !merged.limits(restsOn(option))
 		if merged[option] == "" || !given && (orphaned || slices.Contains(lifted, option)) {
 			delete(merged, option)
 		}

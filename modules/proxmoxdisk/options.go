@@ -1,6 +1,7 @@
 package proxmoxdisk
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
@@ -92,5 +93,8 @@ func (d *disk) driveItems() (property.Items, error) {
 		}
 		items[option.name] = value
 	}
-	return items, property.FitDrive(d.key, items)
+	if d.state != "present" {
+		return items, nil
+	}
+	return items, cmp.Or(property.FitDrive(d.key, items), property.CheckBursts(items))
 }

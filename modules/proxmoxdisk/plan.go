@@ -152,7 +152,7 @@ func (p *planner) planPresence() error {
 }
 
 func (p *planner) planCreation() error {
-	drive := maps.Clone(p.wanted)
+	drive := property.MergeDrive(property.Items{}, p.wanted)
 	drive["format"] = p.format
 	p.say("Disk %s created in VM %d")
 	switch size, err := property.ParseSize(p.size, property.GiB); {

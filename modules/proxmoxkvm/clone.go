@@ -84,7 +84,7 @@ func (p *planner) planClone() error {
 		p.guest.Node = source.Node
 	}
 	p.Add("clone", func(ctx context.Context) error {
-		return p.withID(ctx, func(id int) error { return p.copy(ctx, id, unfinished) })
+		return p.withID(ctx, func(id int) error { return p.copy(ctx, id, unfinished, detours) })
 	}, changes...)
 	if detours {
 		p.Add("migrate", p.arriveAt(home))
@@ -92,28 +92,34 @@ func (p *planner) planClone() error {
 	needed := storages(compare(settings, source.Config, passwordDiffers, true).set, source.Config)
 	p.Missing = append(p.Missing, p.have.storages.Lacking(append(needed, p.storage)...)...)
 	if unfinished {
-		// The copy's volumes and addresses are not known yet, so the diff shows the task's own words.
-		changes = nil
-		for key, value := range settings {
-			changes = append(changes, proxmox.Change(key, "", value))
-		}
-		if p.template {
-			changes = append(changes, p.enter(proxmox.Template))
-		}
-		p.Add("configure", p.finish, changes...)
+		p.planFinish()
 	}
 	p.sayNew(p.have.nextID)
 	return nil
 }
 
-func (p *planner) copy(ctx context.Context, id int, unfinished bool) error {
+// planFinish shows the task's own words in the diff, since the copy's volumes and addresses are not known yet.
+func (p *planner) planFinish() {
+	var changes []module.Change
+	for key, value := range p.wanted {
+		if key != "name" {
+			changes = append(changes, proxmox.Change(key, "", value))
+		}
+	}
+	if p.template {
+		changes = append(changes, p.enter(proxmox.Template))
+	}
+	p.Add("configure", p.finish, changes...)
+}
+
+func (p *planner) copy(ctx context.Context, id int, unfinished, detours bool) error {
 	source := p.have.source
 	params := proxmox.Params{"newid": strconv.Itoa(id), "full": property.Switch(strconv.FormatBool(p.full))}
 	if p.full && p.defaults == "compatibility" {
 		params["format"] = "qcow2"
 	}
 	params.Set("name", p.name).Set("pool", p.pool).Set("snapname", p.snapname).Set("storage", p.storage).Set("format", p.format)
-	if p.have.sourceStorages != nil && len(p.have.sourceStorages.Lacking(p.storage)) > 0 {
+	if detours && len(p.have.sourceStorages.Lacking(p.storage)) > 0 {
 		delete(params, "storage") // the migration sees to it
 	}
 	if p.guest.Node != source.Node {

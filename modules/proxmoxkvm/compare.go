@@ -43,7 +43,9 @@ func compare(wanted proxmox.Params, have map[string]string, password passwordChe
 				d.set[key] = want
 			}
 		}
-		if _, differs := d.set[key]; (differs || d.grow[key] != 0) && occupied && isGuarded(key) && !unsafe {
+		// An import's growth is a part of the import, which a task may have been cut off from.
+		grows := d.grow[key] != 0 && drive(want)["import-from"] == ""
+		if _, differs := d.set[key]; (differs || grows) && occupied && isGuarded(key) && !unsafe {
 			delete(d.set, key)
 			delete(d.grow, key)
 			d.guarded = append(d.guarded, key)
@@ -98,7 +100,11 @@ func (d *difference) addDrive(key, want string) {
 			}
 		}
 	}
-	d.set[key] = want
+	d.set[key] = newDrive(want)
+}
+
+func newDrive(value string) string {
+	return property.Drive().Print(property.MergeDrive(property.Items{}, drive(value)))
 }
 
 func (d *difference) keep(key, why string, values ...any) {
@@ -149,7 +155,9 @@ func (d *difference) compareDrive(key, value string) {
 	} else if want.Size() > max(size, have.Size()) && have.Size() > 0 && !have.IsCD() {
 		d.keep(key, "stays at %s, since size= only describes a disk; write %s:GIB, or grow it with proxmox_disk", max(size, have.Size()), have.Storage())
 	}
-	if allocates && size > have.Size() && have.Size() > 0 {
+	if want["import-from"] != "" && size > have.Size() && strings.HasPrefix(property.VolumeName(have["file"]), "base-") {
+		d.keep(key, "stays at %s, since a template's base volume cannot grow", have.Size())
+	} else if allocates && size > have.Size() && have.Size() > 0 {
 		d.grow[key] = size
 	} else if allocates && size > 0 && have.Size().Exceeds(size) {
 		d.keep(key, "stays at %s, since a disk is never shrunk", have.Size())

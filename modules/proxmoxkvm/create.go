@@ -68,6 +68,9 @@ func (p *planner) planCreation() error {
 		} else if _, allocates := drive(config[key]).Allocation(); property.IsDrive(key) && allocates && drive(config[key]).Storage()+p.storage == "" {
 			return fmt.Errorf("%s names no storage; say where to make the disk", key)
 		}
+		if property.IsDrive(key) {
+			config[key] = newDrive(config[key])
+		}
 		changes = append(changes, proxmox.Change(key, "", config[key]))
 	}
 	if p.template {

@@ -38,7 +38,9 @@ func (p *planner) planDetour() (needed bool, err error) {
 		}
 	}
 	switch {
-	case len(local) == 0 && !p.have.storages.IsLocal(p.storage):
+	case len(p.have.storages.Lacking(p.storage)) > 0:
+		return false, nil // the caller says so
+	case len(local) == 0 && !p.have.storages.IsLocal(p.storage) && len(there.Lacking(p.storage)) == 0:
 		return false, nil
 	case !p.full:
 		return false, fmt.Errorf("a linked clone stays on node '%s', which has its template's disks; set full, or move the template to shared storage", source.Node)
@@ -51,14 +53,21 @@ func (p *planner) planDetour() (needed bool, err error) {
 	return true, nil
 }
 
-// planArrival finishes a detour that was cut short.
-func (p *planner) planArrival() error {
-	home := cmp.Or(p.target, p.node, p.guest.Node)
-	if p.clone == "" || !p.finishes(p.guest) || home == p.guest.Node {
-		return nil
+// detourGoal is the node that a copy was on its way to when its task was cut short, or is empty.
+func (p *planner) detourGoal() string {
+	if home := cmp.Or(p.target, p.node); p.clone != "" && p.finishes(p.guest) && home != p.guest.Node {
+		return home
 	}
+	return ""
+}
+
+// planArrival compares the settings only after the migration, which may rename the volumes.
+func (p *planner) planArrival() error {
+	home := p.detourGoal()
 	p.Add("migrate", p.arriveAt(home), module.Changed(p.guest.Node, home, "node"))
+	p.planFinish()
 	p.Predicted["node"] = home
+	p.say("VM %s with vmid %d updated", p.shownName(), p.guest.ID)
 	return cmp.Or(p.have.nodes.Usable(home), p.guest.Unlocked())
 }
 

@@ -73,7 +73,7 @@ func (t *task) vmOptions() []argspec.Option {
 		{Name: "with_local_disks", Into: &t.withLocalDisks, Default: false, Doc: "Lets O(migrate) copy the disks of a running VM that are not on shared storage."},
 		{Name: "force", Into: &t.force,
 			Doc: "With V(stopped), V(absent) and V(template), cuts the power of a guest that has not shut down within O(timeout); " +
-				"the last two leave a running VM alone without it. With V(restarted), resets the VM instead of rebooting it, or stops and starts it if changes are pending.\n\n" +
+				"the last two leave a running VM alone without it. With V(restarted), resets the VM instead of rebooting it, or stops and starts it if changes are pending or it has a cloud-init drive.\n\n" +
 				"It also lets a volume be destroyed, converted or migrated although another guest has attached it."},
 		{Name: "timeout", Into: &t.timeout, Default: proxmox.DefaultTimeout,
 			Doc: "Seconds to wait for each operation. Left at 30, whatever copies a disk or memory gets an hour: a clone, restore, import, migration or hibernation. " +

@@ -94,7 +94,11 @@ func (p *planner) planExisting() (err error) {
 
 // planShape gives an existing VM the task's settings and power state.
 func (p *planner) planShape() error {
-	for _, plan := range []func() error{p.checkCopied, p.checkSettled, p.planArrival, p.planSettings, p.planUnconverted, p.planPower} {
+	settings := p.planSettings
+	if p.detourGoal() != "" {
+		settings = p.planArrival
+	}
+	for _, plan := range []func() error{p.checkCopied, p.checkSettled, settings, p.planUnconverted, p.planPower} {
 		if err := plan(); err != nil {
 			return err
 		}

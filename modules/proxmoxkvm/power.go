@@ -179,11 +179,12 @@ func (p *planner) restart(ctx context.Context) error {
 }
 
 // reset keeps the VM's process, and so applies no change. Where one is due, it cuts the power and starts the VM.
+// With cloud-init one always may be, since the server does not list them all.
 func (p *planner) reset(ctx context.Context, limit time.Duration) error {
 	now, err := p.client.Read(ctx, p.guest.Place)
 	if err != nil {
 		return module.Refused(err)
-	} else if len(now.PendingSince(p.have.guest)) == 0 {
+	} else if len(now.Pending) == 0 && !now.HasCloudInit() {
 		return p.post(ctx, "/status/reset", p.override(), limit)
 	}
 	// A signal must not leave the VM off.

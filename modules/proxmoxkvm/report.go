@@ -32,7 +32,7 @@ func (v *vm) Report(_ context.Context, outcome module.Outcome[snapshot]) (module
 	}
 	data["vmid"], data["node"], data["pending"] = guest.ID, guest.Node, guest.PendingKeys()
 	if v.state != "restarted" {
-		data["pending"] = guest.PendingSince(outcome.Before.guest)
+		data["pending"] = guest.PendingSince(outcome.Before.guest, outcome.Before.password == passwordDiffers && outcome.Now.password == passwordSame)
 	}
 	data["status"], data["power_state"] = status(guest.State), guest.State
 	for key, value := range guest.Config {

@@ -106,6 +106,11 @@ func (p *planner) checkUpdate(d *difference, converts bool) error {
 	if err := p.checkWritten(d.set); err != nil {
 		return err
 	}
+	for key, size := range proxmox.Imports(d.set) {
+		if size > 0 && p.guest.State == proxmox.Template && strings.HasPrefix(drive(d.set[key])["import-from"], "/") {
+			return fmt.Errorf("%s: what a template imports from a path cannot grow; leave size= out, or import it from a storage", key)
+		}
+	}
 	if converts && p.guest.IsUp() {
 		return errRunningTemplate
 	} else if converts {

@@ -171,6 +171,11 @@ func (t *task) checkWritten(settings proxmox.Params) error {
 			return fmt.Errorf("only root can set '%s' config; log in as root@pam with api_password, since a token does not count as root", key)
 		}
 	}
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		if err := property.CheckBursts(drive(settings[key])); err != nil && property.IsDrive(key) {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+	}
 	for i, line := range strings.Split(property.Unescape(settings["sshkeys"]), "\n") {
 		if _, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err != nil && line != "" && line[0] != '#' {
 			return fmt.Errorf("sshkeys: line %d is not a public SSH key; give the text of .pub files, one key on each line", i+1)

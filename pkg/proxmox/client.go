@@ -179,7 +179,8 @@ func (c *Client) Write(ctx context.Context, method, path string, params Params, 
 	return markEffect(err)
 }
 
-// undoesItself tells the calls that free their new volumes when they fail. A restore leaves an empty VM.
+// undoesItself tells the calls that leave no stray volume when they fail. The digest stops the repeat of an update
+// that got halfway. A restore leaves an empty VM.
 func undoesItself(path string, params Params) bool {
 	call := path[strings.LastIndex(path, "/")+1:]
 	return slices.Contains([]string{"clone", "config", "move_disk", "resize", "qemu"}, call) && params["archive"] == ""

@@ -42,7 +42,7 @@ func (c *Client) FinishImports(ctx context.Context, guest *Guest, written Params
 func (c *Client) finishImport(ctx context.Context, guest *Guest, key string, size property.Size) error {
 	drive, _ := property.Drive().Parse(guest.Config[key])
 	if grows := size > drive.Size(); grows && guest.AwaitsVolume(key) {
-		c.run.Warn(fmt.Sprintf("VM %d: %s cannot grow until a restart has attached it; run the task again then, with update_unsafe", guest.ID, key))
+		c.run.Warn(fmt.Sprintf("VM %d: %s cannot grow until a restart has attached it; run the task again then", guest.ID, key))
 	} else if grows {
 		if err := c.Resize(ctx, guest, key, size, nil); err != nil {
 			return err

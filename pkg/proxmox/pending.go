@@ -29,12 +29,12 @@ func (g *Guest) PendingKeys() []string {
 }
 
 // PendingSince adds what has changed for cloud-init since an earlier reading in the same run of the VM.
-// The server lists a name or an ipconfigN that was added or removed, but not one that was altered.
-func (g *Guest) PendingSince(before *Guest) []string {
+// The server does not list a name, an ipconfigN or a password that was altered, and masks the last.
+func (g *Guest) PendingSince(before *Guest, newPassword bool) []string {
 	now := *g
-	if before != nil && before.IsUp() && g.IsUp() && g.hasCloudInit() {
+	if before != nil && before.IsUp() && g.IsUp() && g.HasCloudInit() {
 		for key, value := range g.Config {
-			if g.seeds(key) && seedValue(key, value) != seedValue(key, before.Config[key]) {
+			if g.seeds(key) && seedValue(key, value) != seedValue(key, before.Config[key]) || key == "cipassword" && newPassword {
 				now.unseeded = append(slices.Clone(now.unseeded), key)
 			}
 		}
@@ -48,7 +48,8 @@ func PendingReturn() module.Return {
 		Doc: "The keys whose change awaits a restart of the VM, those for cloud-init included. In check mode, only those that were waiting before the task."}
 }
 
-func (g *Guest) hasCloudInit() bool {
+// HasCloudInit tells whether the VM has a cloud-init drive.
+func (g *Guest) HasCloudInit() bool {
 	for key, value := range g.Config {
 		if drive, _ := property.Drive().Parse(value); property.IsDrive(key) && drive.IsCloudInit() {
 			return true
@@ -91,7 +92,7 @@ func (c *Client) ReadPending(ctx context.Context, guest *Guest) error {
 			guest.Config[entry.Key] = property.Drive().Print(next)
 		}
 	}
-	if !guest.IsUp() || !guest.hasCloudInit() {
+	if !guest.IsUp() || !guest.HasCloudInit() {
 		return nil
 	}
 	return c.readUnseeded(ctx, guest)

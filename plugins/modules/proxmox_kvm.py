@@ -96,7 +96,7 @@ options:
     description:
       - With V(stopped), V(absent) and V(template), cuts the power of a guest that has not shut down within O(timeout);
         the last two leave a running VM alone without it. With V(restarted), resets the VM instead of rebooting it, or
-        stops and starts it if changes are pending.
+        stops and starts it if changes are pending or it has a cloud-init drive.
       - It also lets a volume be destroyed, converted or migrated although another guest has attached it.
     type: bool
   timeout:

@@ -44,6 +44,12 @@ func TestCloudInitEditsArePending(t *testing.T) {
 	assert.Empty(t, restart.InCheckMode().OK(t).Strings("pending"))
 	assert.Empty(t, restart.OK(t).Strings("pending"))
 	assert.Equal(t, []string{"ipconfig0"}, c.converges(c.web("kvm", args{"update": true, "ipconfig": args{"ipconfig0": "ip=192.0.2.9/24"}})).Strings("pending"))
+	c.ForgetRequests()
+	restart.With(args{"force": true}).OK(t)
+	assert.Contains(t, c.Writes()[0].Path, "/status/stop", "a reset would keep the old address")
+	for _, password := range []string{"first-one", "second-one"} {
+		assert.Equal(t, []string{"cipassword"}, c.converges(c.web("kvm", args{"update": true, "cipassword": password})).Strings("pending"))
+	}
 }
 
 func TestForcedRestartAppliesPendingChanges(t *testing.T) {
@@ -84,13 +90,15 @@ func TestCloneOfALocalTemplateToAnotherNode(t *testing.T) {
 	c.converges(clone.With(args{"clone": "tpl", "name": "shared-to-local", "storage": "lvm"}))
 
 	c.InjectTask(pvesim.TaskFault{Type: "qmigrate", Error: "no route"})
-	cut := clone.With(args{"name": "cut", "storage": "far"})
+	cut := clone.With(args{"name": "cut", "storage": "far", "scsi": args{"scsi0": "far:4,discard=on", "scsi1": "far:2"}})
 	assert.True(t, cut.Fails(t, "waits on node 'n1'").Changed())
 	assert.Equal(t, []string{"migrate", "configure"}, c.converges(cut).Actions())
 	assert.Equal(t, "n2", c.Disk(c.only("cut").ID, "scsi0").Node)
 
 	c.refuses(clone.With(args{"name": "linked", "full": false}).InCheckMode(), "stays on node 'n1'", "set full")
 	c.refuses(clone.With(args{"clone": "tpl", "name": "stuck", "storage": "far"}).InCheckMode(), "proxmox_disk")
+	c.AddStorage(pvesim.Storage{Name: "ceph", Node: "n2", Shared: true})
+	c.refuses(clone.With(args{"clone": "tpl", "name": "stuck", "storage": "ceph"}).InCheckMode(), "proxmox_disk")
 	c.AddStorage(pvesim.Storage{Name: "dir", File: true})
 	c.AddImage("dir:iso/a.iso", pvesim.MiB)
 	c.Update(200, config{"ide0": "dir:iso/a.iso,media=cdrom"})

@@ -23,9 +23,10 @@ func TestImportsIntoTemplatesAreBaseVolumes(t *testing.T) {
 	c.AddImage(image, pvesim.GiB)
 	c.converges(c.kvm(args{"vmid": 200, "name": "base", "template": true, "scsi": args{"scsi0": "lvm:0,import-from=" + image}}))
 	update := c.kvm(args{"vmid": 200, "update": true, "scsi": args{"scsi1": sizedImage}})
-	c.Inject(pvesim.Fault{Match: "^POST .*/template$", Status: 595, Message: "Connection refused"})
+	c.Inject(pvesim.Fault{Match: "^PUT .*/resize$", Status: 595, Message: "Connection refused"})
 	update.Fails(t)
-	assert.Equal(t, []string{"template"}, c.converges(update).Actions())
+	assert.Equal(t, []string{"configure", "template"}, c.converges(update).Actions())
+	c.refuses(c.asRoot(update.With(args{"scsi": args{"scsi4": "lvm:0,import-from=/root/a.qcow2,size=2G"}})).InCheckMode(), "leave size= out")
 	disk := c.task("disk", args{"vmid": 200, "storage": "lvm", "import_from": image})
 	c.converges(disk.With(args{"disk": "scsi2"}))
 	c.Inject(pvesim.Fault{Match: "^POST .*/template$", Status: 595, Message: "Connection refused"})
@@ -86,7 +87,8 @@ func TestLimitsSettleHoweverTheyAreWritten(t *testing.T) {
 	c.converges(c.slot("scsi2", "lvm:1,bps_wr=1000000"))
 	c.Edit(100, config{"scsi0": "lvm:vm-100-disk-0,iops_max=500,size=8G"})
 	c.unchanged(c.slot("scsi0", "lvm:8"))
-	for _, task := range []harness.Task{burst.With(args{"mbps_rd": 0}), c.slot("scsi1", "lvm:2,mbps_rd=0,mbps_rd_max=5"), c.slot("scsi1", "lvm:2,mbps=1,mbps_rd=5")} {
+	for _, task := range []harness.Task{burst.With(args{"mbps_rd": 0}), c.slot("scsi1", "lvm:2,mbps_rd=0,mbps_rd_max=5"), c.slot("scsi1", "lvm:2,mbps=1,mbps_rd=5"),
+		c.slot("scsi1", "lvm:2,mbps_rd_max=5"), c.slot("scsi5", "lvm:2,mbps_rd_max=5")} {
 		c.refuses(task.InCheckMode(), "mbps_rd")
 	}
 }
@@ -101,6 +103,14 @@ func TestOptionsThatABusLacks(t *testing.T) {
 		c.refuses(c.slot(other, "lvm:1,"+option+"=on").InCheckMode(), option+" is only for disks on")
 		c.converges(c.slot(other, "lvm:1,"+option+"=off"))
 	}
+	c.converges(c.web("disk", args{"disk": "virtio0", "state": "absent", "ssd": true}))
+	for _, lift := range []harness.Task{c.web("disk", args{"disk": "scsi1", "queues": 0}), c.slot("scsi1", "lvm:2,queues=0")} {
+		c.Edit(100, config{"scsi1": "lvm:vm-100-disk-1,queues=4,size=2G"})
+		c.converges(lift)
+		assert.Equal(t, "lvm:vm-100-disk-1,size=2G", c.Guest(100).Config["scsi1"])
+	}
+	c.converges(c.kvm(args{"name": "db", "scsi": args{"scsi0": "lvm:1,queues=0"}}))
+	c.refuses(c.slot("ide2", "none,media=cdrom,snapshot=1").InCheckMode(), "CD drive takes no snapshot")
 	c.refuses(c.slot("virtio2", "none,media=cdrom").InCheckMode(), "CD drive cannot be on virtio")
 }
 

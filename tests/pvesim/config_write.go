@@ -237,8 +237,13 @@ func (s *Server) stageValue(g *guest, key, value string) (err error) {
 		}
 	case key == "tags":
 		value = cmp.Or(sortTags(value), " ")
-	case key == "cipassword" && !isWindows(merged) && !isPasswordHash(value):
-		value = hashPassword(value, newSalt())
+	case key == "cipassword":
+		if !isWindows(merged) && !isPasswordHash(value) {
+			value = hashPassword(value, newSalt())
+		}
+		// It is never pending, and so the list for cloud-init does not learn of it either.
+		g.config[key] = value
+		return nil
 	case key == "boot":
 		order := bootOrder(Config{"boot": value})
 		for _, device := range order {

@@ -18,9 +18,10 @@ const interfaceQueues = "/sys/class/net/*/queues"
 func HostHasInterface(ctx context.Context, client *libvirt.Client, name string) (bool, error) {
 	folder := path.Join("/sys/class/net", name, "queues")
 	err := withProbe(ctx, client, folder, func(context.Context, probe) error { return nil })
-	if unreadable, ok := errors.AsType[*FolderError](err); ok {
-		return !unreadable.Missing(), nil
-	} else if errors.Is(err, errNoProbe) {
+	// A daemon in another language gives an error that cannot be told from a denial.
+	if unreadable, ok := errors.AsType[*FolderError](err); ok && unreadable.Missing() {
+		return false, nil
+	} else if ok || errors.Is(err, errNoProbe) {
 		_, err := os.Stat(folder)
 		return client.Local() && err == nil, nil
 	}

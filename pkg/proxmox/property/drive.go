@@ -39,12 +39,12 @@ func FitDrive(key string, drive Items) error {
 		off := drive[option] == "" || canonical(option, drive[option]) == "0"
 		buses := busesWith(option)
 		switch lacks := buses != "" && !among(bus, buses); {
-		case off && (lacks || option == "queues"):
+		case off && lacks:
 			delete(drive, option)
 		case lacks:
 			return fmt.Errorf("%s is only for disks on %s; leave it out, or choose such a slot", option, strings.ReplaceAll(buses, " ", ", "))
-		case !off && restsOn(option) != "" && drive[restsOn(option)] != "" && !drive.limits(restsOn(option)):
-			return fmt.Errorf("%s needs a limit in %s, which is 0; set both, or leave %[1]s out", option, restsOn(option))
+		case !off && drive["media"] == "cdrom" && (option == "format" || option == "snapshot"):
+			return fmt.Errorf("a CD drive takes no %s; leave it out", option)
 		}
 	}
 	for _, unit := range []string{"mbps", "iops"} {
@@ -54,6 +54,17 @@ func FitDrive(key string, drive Items) error {
 	}
 	if bus == "virtio" && (drive.IsCD() || drive.IsCloudInit()) {
 		return fmt.Errorf("a CD drive cannot be on %s; choose a slot on ide, sata or scsi", bus)
+	}
+	return nil
+}
+
+// CheckBursts refuses a whole drive that has a burst without its limit. The server overlooks that for iops_max and its kin.
+func CheckBursts(drive Items) error {
+	for _, option := range slices.Sorted(maps.Keys(drive)) {
+		limit := restsOn(option)
+		if drive.limits(option) && limit != "" && !drive.limits(limit) && (drive[limit] != "" || !among(limit, "iops iops_rd iops_wr")) {
+			return fmt.Errorf("%s needs a limit in %s; set both, or leave %[1]s out", option, limit)
+		}
 	}
 	return nil
 }
@@ -70,8 +81,9 @@ func restsOn(option string) string {
 
 func (i Items) limits(option string) bool { return i[option] != "" && number(i[option]) != "0" }
 
-// MergeDrive lays options over a drive's, in a new map. An empty value removes its option. A total limit replaces those
-// for reads and writes and the other way round, since QEMU takes only one kind, and a burst goes with its limit.
+// MergeDrive lays options over a drive's, in a new map. An empty value removes its option, as does 0 for queues.
+// A total limit replaces those for reads and writes and the other way round, since QEMU takes only one kind.
+// A burst goes with its limit.
 func MergeDrive(have, want Items) Items {
 	merged := maps.Clone(have)
 	maps.Copy(merged, want)
@@ -87,7 +99,7 @@ func MergeDrive(have, want Items) Items {
 	for _, option := range slices.SortedFunc(maps.Keys(merged), func(a, b string) int { return len(a) - len(b) }) {
 		_, given := want[option]
 		orphaned := have.limits(restsOn(option)) && !merged.limits(restsOn(option))
-		if merged[option] == "" || !given && (orphaned || slices.Contains(lifted, option)) {
+		if merged[option] == "" || option == "queues" && !merged.limits(option) || !given && (orphaned || slices.Contains(lifted, option)) {
 			delete(merged, option)
 		}
 	}

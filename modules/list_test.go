@@ -68,7 +68,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		case parts[0] != "pkg":
 			return family, 8
 		}
-		return family, map[string]int{"lxd": 4, "libvirt": 4, "proxmox": 4, "module": 3, "argspec": 2, "hostlock": 1, "httpguard": 1}[parts[1]]
+		return family, map[string]int{"lxd": 4, "libvirt": 4, "proxmox": 4, "fleet": 4, "module": 3, "argspec": 2, "hostlock": 1, "httpguard": 1}[parts[1]]
 	}
 	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, root+"modules/...", root+"pkg/...").Output()
 	require.NoError(t, err)

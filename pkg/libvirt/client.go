@@ -25,6 +25,7 @@ type Client struct {
 	wire    *wire
 	rpc     *RPC
 	streams uint32
+	loans   loans
 }
 
 // Connect opens the connection, which the caller must Close.
@@ -37,8 +38,8 @@ func (c *Connection) Connect(ctx context.Context) (*Client, error) {
 		return nil, err
 	}
 	client := &Client{address: target, timeout: poll.Seconds(c.APITimeout)}
-	if err := client.open(ctx); err != nil {
-		return nil, fmt.Errorf("cannot connect to %s: %w", target.shown, err)
+	if err := client.unusable(ctx); err != nil {
+		return nil, err
 	}
 	return client, nil
 }
@@ -80,8 +81,14 @@ func (c *Client) noAnswer() error {
 	return fmt.Errorf("no answer within %v; check the daemon, or raise api_timeout", c.timeout)
 }
 
-// Close hangs up. The daemon needs no farewell.
-func (c *Client) Close() { _ = c.wire.Close() }
+// Close hangs up, also the connections that were lent. The daemon needs no farewell.
+func (c *Client) Close() {
+	for _, each := range append(c.loans.all, c) {
+		if each.wire != nil {
+			_ = each.wire.Close()
+		}
+	}
+}
 
 // String returns the URI, without any password.
 func (c *Client) String() string { return c.address.shown }
@@ -151,9 +158,15 @@ func (c *Client) Step(call func(*RPC) error) func(context.Context) error {
 	return func(ctx context.Context) error { return c.Job(ctx, call) }
 }
 
+// unusable connects if that has not been tried.
 func (c *Client) unusable(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
+	}
+	if c.wire == nil {
+		if err := c.open(ctx); err != nil {
+			return fmt.Errorf("cannot connect to %s: %w", c, err)
+		}
 	}
 	if cause := c.wire.failure(); cause != nil {
 		return fmt.Errorf("%s: %w", c, cause)

@@ -34,13 +34,17 @@ func (c *Connection) Spec() argspec.Spec {
 	}}
 }
 
-// Conceal keeps the secrets inside xml out of the result's invocation. Tasks get it by embedding Connection.
+// Conceal keeps the secrets inside xml and cloudinit_config out of the result's invocation. Tasks get it by embedding Connection.
 func (*Connection) Conceal(args map[string]any) map[string]any {
 	shown := maps.Clone(args)
 	if text, ok := args["xml"].(string); ok {
 		shown["xml"] = xmldef.Conceal(text)
 	} else if args["xml"] != nil {
 		shown["xml"] = module.Hidden // such as the list that query() gives
+	}
+	// Any text in it can hold a password or a key.
+	if shown["cloudinit_config"] != nil {
+		shown["cloudinit_config"] = module.Hidden
 	}
 	return shown
 }

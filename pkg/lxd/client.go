@@ -16,12 +16,15 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/httpguard"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // Client makes API calls within one project.
 type Client struct {
 	*server
 	Project string
+	// Confined keeps the kinds' lists to what the project sees.
+	Confined bool
 }
 
 var errNotAServer = errors.New("the reply is not from the LXD or Incus API; check url, and any proxy on the way")
@@ -81,6 +84,13 @@ func (c *Client) Get(ctx context.Context, path string, into any) error {
 
 // GetTagged is Get with the ETag for a later write.
 func (c *Client) GetTagged(ctx context.Context, path string, into any) (etag string, err error) {
+	if module.InPreview(ctx) {
+		text, err := c.preview(ctx, path)
+		if err != nil {
+			return "", err
+		}
+		return "", c.decode(&api.Response{Metadata: text}, into)
+	}
 	response, etag, err := c.send(ctx, Request{Method: http.MethodGet, Path: path})
 	if err != nil {
 		return "", err
@@ -97,6 +107,34 @@ func Find[T any](ctx context.Context, c *Client, path string) (*T, error) {
 		return nil, err
 	}
 	return found, nil
+}
+
+// List reads the objects of a collection as the server describes them. One that does not exist holds nothing.
+func (c *Client) List(ctx context.Context, path string) (all []json.RawMessage, err error) {
+	var text json.RawMessage
+	err = c.Get(ctx, path, &text)
+	// An object that is deleted in the middle of a listing fails all of it, also as not found.
+	for retries := 3; retries > 0 && api.StatusErrorCheck(err, http.StatusNotFound, http.StatusInternalServerError); retries-- {
+		err = c.Get(module.Live(ctx), path, &text)
+	}
+	switch {
+	case IsNotFound(err), err == nil && len(text) == 0: // Incus answers null for some empty lists.
+		return nil, nil
+	case err == nil && json.Unmarshal(text, &all) != nil:
+		err = fmt.Errorf("%s: the reply to %s has the wrong form; check url, and any proxy on the way", c.endpoint, path)
+	}
+	return all, err
+}
+
+// ListAs is List for a type.
+func ListAs[T any](ctx context.Context, c *Client, collection ...string) ([]*T, error) {
+	texts, err := c.List(ctx, Path(collection...)+recursion)
+	all := make([]*T, len(texts))
+	for i := 0; i < len(texts) && err == nil; i++ {
+		all[i] = new(T)
+		err = c.decode(&api.Response{Metadata: texts[i]}, all[i])
+	}
+	return all, err
 }
 
 // Names lists what a collection holds, in order. A collection that does not exist holds nothing.

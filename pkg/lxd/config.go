@@ -51,7 +51,10 @@ func ParseConfig(option string, given map[string]any) (map[string]string, error)
 		if lacksUnit(key, text) && !strings.HasSuffix(option, "properties") {
 			return nil, fmt.Errorf("%s: %q has no unit, and so means %s bytes; add one, as in %[3]sGiB", option, key, text)
 		}
-		config[key] = text
+		// The mark may come along with a configuration that was read from the server.
+		if !isOwnerMark(key) {
+			config[key] = text
+		}
 	}
 	return config, nil
 }
@@ -144,10 +147,10 @@ func MergeDevices(have, want Devices) Devices {
 	return merged
 }
 
-// ConfigChanges lists the keys that differ, under path, with sensitive values hidden.
+// ConfigChanges lists the keys that differ, under path, with sensitive values hidden. An owner's mark is no difference.
 func ConfigChanges(before, after map[string]string, path ...string) (changes []module.Change) {
 	for _, key := range keysOfBoth(before, after) {
-		if change := ValueChanges(before[key], after[key], append(slices.Clone(path), key)...); change != nil {
+		if change := ValueChanges(before[key], after[key], append(slices.Clone(path), key)...); change != nil && !isOwnerMark(key) {
 			if IsSensitive(key) {
 				change[0] = change[0].Hide()
 			}

@@ -21,6 +21,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
+const pollsAtOnce = 16
+
 // server is what the Clients of one connection share.
 type server struct {
 	options   Connection
@@ -30,6 +32,8 @@ type server struct {
 	run       *module.Run
 	// identity tells servers apart however their addresses are spelt. It is empty for this host's own.
 	identity string
+	// polls bounds by its capacity how many waiting instances ask at once.
+	polls chan struct{}
 
 	mu   sync.Mutex
 	info *api.Server
@@ -56,7 +60,7 @@ func (c *Connection) Connect(ctx context.Context, run *module.Run, project strin
 		}
 	}
 	var next http.RoundTripper = &httpguard.Transport{
-		Next: readdress{at, transport}, Endpoint: at.String(), Patience: poll.Seconds(c.APITimeout),
+		Next: transport, Endpoint: at.String(), Patience: poll.Seconds(c.APITimeout),
 		PingPath: "/", WriteLimit: poll.Seconds(c.OperationTimeout), WriteLimitOption: "operation_timeout",
 	}
 	if run.Verbosity >= 4 {
@@ -68,7 +72,7 @@ func (c *Connection) Connect(ctx context.Context, run *module.Run, project strin
 		return nil, err
 	}
 	client := &Client{
-		server:  &server{options: *c, endpoint: at, transport: transport, api: raw.(*lxdclient.ProtocolLXD), run: run},
+		server:  &server{options: *c, endpoint: at, transport: transport, api: raw.(*lxdclient.ProtocolLXD), run: run, polls: make(chan struct{}, pollsAtOnce)},
 		Project: cmp.Or(project, at.project, api.ProjectDefaultName),
 	}
 	if at.host != "" {
@@ -116,16 +120,10 @@ func (e endpoint) base() url.URL {
 	return url.URL{Scheme: "https", Host: e.host}
 }
 
-type readdress struct {
-	to   endpoint
-	next http.RoundTripper
-}
-
-// RoundTrip may alter the request, which is the guard's own copy.
-func (r readdress) RoundTrip(request *http.Request) (*http.Response, error) {
-	base := r.to.base()
-	request.URL.Scheme, request.URL.Host, request.Host = base.Scheme, base.Host, base.Host
-	return r.next.RoundTrip(request)
+// TakeTurn waits until few enough others are polling the server, and returns the function that ends the turn.
+func (c *Client) TakeTurn() func() {
+	c.polls <- struct{}{}
+	return func() { <-c.polls }
 }
 
 // Info describes the server. It is read once.
@@ -134,7 +132,7 @@ func (c *Client) Info(ctx context.Context) (*api.Server, error) {
 	defer c.mu.Unlock()
 	if c.info == nil {
 		var info api.Server
-		if err := c.Get(ctx, Path(), &info); err != nil {
+		if err := c.Get(module.Live(ctx), Path(), &info); err != nil {
 			return nil, err
 		}
 		if info.APIVersion == "" {

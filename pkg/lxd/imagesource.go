@@ -5,6 +5,10 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // publicRemote knows the image servers that the clients know without configuration.
@@ -70,4 +74,18 @@ func setDefault(source map[string]any, key, value string) {
 	if source[key] == nil && value != "" {
 		source[key] = value
 	}
+}
+
+// SourceOf gives the source from which the server has downloaded an image, as an option and without credentials. It is nil if there is no record.
+func SourceOf(image *api.Image) module.Data {
+	from := image.UpdateSource
+	if from == nil || from.Alias == "" {
+		return nil
+	}
+	source := module.Data{"alias": from.Alias}
+	if from.ImageRegistry != "" {
+		return source.Put("image_registry", from.ImageRegistry)
+	}
+	//nolint:staticcheck // Only the newest LXD has registries instead.
+	return source.Put("server", WithoutCredentials(from.Server)).Put("protocol", from.Protocol).Put("certificate", from.Certificate)
 }

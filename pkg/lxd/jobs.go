@@ -10,6 +10,7 @@ import (
 
 	"github.com/canonical/lxd/shared/api"
 
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
@@ -91,7 +92,7 @@ func (c *Client) Await(ctx context.Context, jobs Jobs, timeout time.Duration) er
 
 // AwaitIdle waits for the jobs that are running on an object, such as those that a killed task left.
 func (c *Client) AwaitIdle(ctx context.Context, path string) error {
-	jobs, err := c.ListJobs(ctx)
+	jobs, err := c.ListJobs(module.Live(ctx))
 	if err != nil {
 		return err
 	}

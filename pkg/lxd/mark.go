@@ -1,8 +1,11 @@
 package lxd
 
 import (
+	"context"
 	"errors"
 	"time"
+
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // MarkKey is the configuration key that says that a job on an instance, a volume or a profile has begun and is not
@@ -33,4 +36,49 @@ func IncompleteSnapshot(expiry time.Time) error {
 		return errors.New("its deletion was cut short" + remedy)
 	}
 	return nil
+}
+
+// The configuration key and the image property that say which fleet created an object.
+const (
+	OwnerKey      = "user.brisk.fleet"
+	OwnerProperty = "brisk.fleet"
+)
+
+// isOwnerMark also knows the property as an instance inherits it from its image.
+func isOwnerMark(key string) bool {
+	return key == OwnerKey || key == OwnerProperty || key == "image."+OwnerProperty
+}
+
+// Identity is what an owner's mark is bound to. The server's certificate keeps it from counting on a copy elsewhere.
+func (c *Client) Identity(ctx context.Context, ref module.Ref, more ...string) ([]string, error) {
+	info, err := c.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return append([]string{info.Environment.CertificateFingerprint, ref.Kind, ref.Scope, ref.Name}, more...), nil
+}
+
+// OwnerOf gives the fleet that created an object, going by its mark. Only a fleet with a name needs to know.
+func (c *Client) OwnerOf(ctx context.Context, mark string, ref module.Ref, more ...string) (string, error) {
+	if mark == "" || c.run.Owner() == "" {
+		return "", nil
+	}
+	identity, err := c.Identity(ctx, ref, more...)
+	return module.OwnerIn(mark, identity...), err
+}
+
+// OwnerMark is the mark for an object that an owner has created. It is empty without an owner.
+func (c *Client) OwnerMark(ctx context.Context, owner string, ref module.Ref, more ...string) (string, error) {
+	if owner == "" {
+		return "", nil
+	}
+	identity, err := c.Identity(ctx, ref, more...)
+	return module.OwnerMark(owner, identity...), err
+}
+
+// ExportedConfig is a configuration for an export: as a result shows it, and without the server's bookkeeping and ours.
+func ExportedConfig(run *module.Run, config map[string]string) map[string]string {
+	exported := ShownConfig(run, WithoutVolatile(config))
+	delete(exported, MarkKey)
+	return exported
 }

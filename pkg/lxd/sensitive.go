@@ -34,7 +34,9 @@ func ShownConfig(run *module.Run, config map[string]string) map[string]string {
 		if IsSensitive(key) && !run.Reveals() {
 			value = module.Hidden
 		}
-		shown[key] = value
+		if !isOwnerMark(key) {
+			shown[key] = value
+		}
 	}
 	return shown
 }

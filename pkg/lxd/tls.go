@@ -2,12 +2,8 @@ package lxd
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
-	"encoding/hex"
-	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -16,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"
 )
 
@@ -102,16 +99,15 @@ func (c *Connection) serverTrust(remote *Remote) (trust serverTrust, err error) 
 }
 
 func decodeToken(text string) (token api.CertificateAddToken, err error) {
-	decoded, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
-	if err != nil || json.Unmarshal(decoded, &token) != nil || token.Fingerprint == "" {
+	decoded, err := shared.CertificateTokenDecode(strings.TrimSpace(text))
+	if err != nil {
 		return token, errors.New("trust_token is not a trust token; make one with `config trust add` on the server")
 	}
-	return token, nil
+	return *decoded, nil
 }
 
 func (t serverTrust) verify(host string, chain []*x509.Certificate) error {
-	digest := sha256.Sum256(chain[0].Raw)
-	fingerprint := hex.EncodeToString(digest[:])
+	fingerprint := shared.CertFingerprint(chain[0])
 	options := x509.VerifyOptions{DNSName: host, Intermediates: x509.NewCertPool()}
 	if len(t.certificates) > 0 {
 		options.Roots = x509.NewCertPool()

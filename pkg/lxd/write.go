@@ -94,7 +94,7 @@ const longPoll = 5 * time.Second
 // Wait follows an operation to its final status. Other answers, as from a cluster
 // member that only forwards, are not taken for an end.
 func (c *Client) Wait(ctx context.Context, operation *api.Operation, timeout time.Duration) (*api.Operation, error) {
-	path := Path("operations", operation.ID)
+	ctx, path := module.Live(ctx), Path("operations", operation.ID)
 	hold := max(time.Second, min(longPoll, timeout, poll.Seconds(c.options.APITimeout)/4)).Truncate(time.Second)
 	err := poll.Until(ctx, timeout, 100*time.Millisecond, func() (bool, error) {
 		if operation.StatusCode.IsFinal() {

@@ -45,9 +45,13 @@ type mayRefreshKey struct{}
 // go wrong and so is left out in check mode. It permits no other write.
 func MayRefresh(ctx context.Context) bool { return ctx.Value(mayRefreshKey{}) == true }
 
+func (r *Run) allowRefresh(ctx context.Context) context.Context {
+	return context.WithValue(ctx, mayRefreshKey{}, !r.check)
+}
+
 // Converge observes, plans, applies, reads back and reports.
 func Converge[S any](ctx context.Context, run *Run, resource Resource[S]) error {
-	ctx = context.WithValue(ctx, mayRefreshKey{}, !run.check)
+	ctx = run.allowRefresh(ctx)
 	outcome, plan, err := settle(ctx, run, resource)
 	if err != nil {
 		return run.explain(resource, err)
@@ -55,30 +59,18 @@ func Converge[S any](ctx context.Context, run *Run, resource Resource[S]) error 
 	return report(ctx, run, resource, outcome, plan)
 }
 
-// Prepare plans from a snapshot that the caller already has, and refuses what Converge would
-// refuse. The function it returns finishes the job, observing anew only if it has to write.
-func Prepare[S any](run *Run, resource Resource[S], have S) (func(context.Context) error, error) {
-	plan, err := makePlan(run, resource, have)
-	if err != nil {
-		return nil, run.explain(resource, err)
+// judge gives the reason not to carry out a plan, if there is one.
+func (r *Run) judge(plan Plan, refusal error) error {
+	if blanks := r.blankSelectors(); plan.Destructive && blanks != nil {
+		return blanks
 	}
-	return func(ctx context.Context) error {
-		if len(plan.Steps) > 0 && !run.check {
-			return Converge(ctx, run, resource)
-		}
-		return report(ctx, run, resource, simulate(run, resource, plan, have), plan)
-	}, nil
-}
-
-func makePlan[S any](run *Run, resource Resource[S], have S) (Plan, error) {
-	plan, err := resource.Plan(have)
-	if blanks := run.blankSelectors(); plan.Destructive && blanks != nil {
-		return plan, blanks
+	switch {
+	case refusal != nil || r.check:
+		return refusal
+	case r.onlyOwn && len(plan.Steps) > 0 && plan.Owner != r.Owner():
+		return errors.New("it is no longer the one that this fleet created, and stays; run the task again")
 	}
-	if err == nil && !run.check {
-		err = errors.Join(slices.Concat(plan.Missing, plan.Blocked)...)
-	}
-	return plan, err
+	return errors.Join(slices.Concat(plan.Missing, plan.Blocked)...)
 }
 
 // simulate records a plan without taking its steps.
@@ -115,7 +107,8 @@ func settle[S any](ctx context.Context, run *Run, resource Resource[S]) (outcome
 		if try == 1 {
 			outcome.Before = outcome.Now
 		}
-		if plan, err = makePlan(run, resource, outcome.Now); err != nil {
+		plan, err = resource.Plan(outcome.Now)
+		if err = run.judge(plan, err); err != nil {
 			return outcome, plan, err
 		}
 		if run.check {
@@ -160,7 +153,7 @@ func apply(ctx context.Context, run *Run, plan Plan) error {
 }
 
 func report[S any](ctx context.Context, run *Run, resource Resource[S], outcome Outcome[S], plan Plan) error {
-	data, err := resource.Report(ctx, outcome)
+	data, err := resource.Report(poll.OnWait(ctx, run.onWait), outcome)
 	run.Set(data)
 	if outcome.Simulated {
 		run.Set(plan.Predicted)

@@ -11,7 +11,7 @@ import (
 // Collection is the name that the modules go by in playbooks.
 const Collection = "brisk.virt"
 
-// Module is what a package under modules/ exports.
+// Module is one module as Ansible sees it.
 type Module struct {
 	Name string
 	// Group is the back end, and the action group for module_defaults.

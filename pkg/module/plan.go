@@ -24,6 +24,8 @@ type Plan struct {
 	Result Data
 	// Predicted overrides the report's keys when the steps were only simulated.
 	Predicted Data
+
+	Links
 }
 
 // Step is one write to a server.
@@ -113,6 +115,10 @@ func Conflict(err error) error {
 	}
 	return refusal{error: err, conflict: true}
 }
+
+// Replan ends a step that has only prepared the ground. The runtime observes and plans again, and the
+// step does not count as a change. The reason is the task's failure if that goes on for ever.
+func Replan(reason string) error { return refusal{error: errors.New(reason), conflict: true} }
 
 type partial struct{ error }
 

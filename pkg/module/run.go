@@ -19,6 +19,10 @@ type Run struct {
 	// parent is set for one object among many, and label then names that object.
 	parent *Run
 	label  string
+	// owner is set on a task's own Run, and onlyOwn and onWait on a part.
+	owner   string
+	onlyOwn bool
+	onWait  func()
 
 	mu           sync.Mutex
 	changed      bool
@@ -147,6 +151,12 @@ func (r *Run) Finally(do func()) {
 func (r *Run) Diff() (diff Diff) {
 	r.locked(func() { diff = sum(r.changes) })
 	return diff
+}
+
+// Actions names the steps completed so far. It is never nil.
+func (r *Run) Actions() (actions []string) {
+	r.locked(func() { actions = append([]string{}, r.actions...) })
+	return actions
 }
 
 // Summary returns the result keys so far, with changed and actions.

@@ -53,7 +53,7 @@ func (d *drawer) execute(t *testing.T, options string) (result map[string]any, t
 }
 
 func TestWhatIsInUseIsRefusedUnlessForceMayGoAhead(t *testing.T) {
-	use := Use{Users: []string{"b", "a", "b"}, Remedy: "empty it", Forced: true}
+	use := Use{Users: []User{{Label: "b"}, {Label: "a"}, {Label: "b"}}, Remedy: "empty it", Forced: true}
 	d := &drawer{plan: func(plan *Plan, write func(context.Context) error) {
 		plan.InUse(use)
 		plan.Destroy("burn", write)

@@ -1,6 +1,7 @@
 package module
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,33 +10,52 @@ import (
 // Use says who depends on something that a plan would destroy or alter.
 type Use struct {
 	// What is the thing that is used. Empty means the task's own object.
-	What string
-	// Users names each user, as in: guest "web".
-	Users []string
+	What  string
+	Users []User
 	// Remedy says how to free it.
 	Remedy string
 	// Forcible means that the server itself would allow it and that the module has the option force.
 	Forcible, Forced bool
 }
 
+// User is one thing that depends on another.
+type User struct {
+	// Ref is zero for what no task can manage.
+	Ref Ref
+	// Label names it in messages, as in: guest "web".
+	Label string
+}
+
+// Labels names some users, each once and in order.
+func Labels(users []User) []string {
+	labels := make([]string, len(users))
+	for i, user := range users {
+		labels[i] = user.Label
+	}
+	slices.Sort(labels)
+	return slices.Compact(labels)
+}
+
+func (u Use) fact() string {
+	return fmt.Sprintf("%s is in use by %s", cmp.Or(u.What, "it"), Abridge(Labels(u.Users)))
+}
+
+func (u Use) Error() string {
+	if u.Forcible {
+		return u.fact() + "; " + u.Remedy + ", or set force: true"
+	}
+	return u.fact() + "; " + u.Remedy
+}
+
 // InUse applies the one rule for things in use: the task is refused, and the users are named.
 // Where force may go ahead, they are named in a warning. Without users it does nothing.
 func (p *Plan) InUse(use Use) {
-	if len(use.Users) == 0 {
-		return
-	}
-	what := "it"
-	if use.What != "" {
-		what = use.What
-	}
-	fact := fmt.Sprintf("%s is in use by %s", what, Abridge(slices.Compact(slices.Sorted(slices.Values(use.Users)))))
 	switch {
+	case len(use.Users) == 0:
 	case use.Forcible && use.Forced:
-		p.Warnings = append(p.Warnings, fact+", but force is set")
-	case use.Forcible:
-		p.Blocked = append(p.Blocked, fmt.Errorf("%s; %s, or set force: true", fact, use.Remedy))
+		p.Warnings = append(p.Warnings, use.fact()+", but force is set")
 	default:
-		p.Blocked = append(p.Blocked, fmt.Errorf("%s; %s", fact, use.Remedy))
+		p.Blocked = append(p.Blocked, use)
 	}
 }
 

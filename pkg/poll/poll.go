@@ -30,8 +30,18 @@ func Until(ctx context.Context, timeout, longestPause time.Duration, check func(
 	}
 }
 
+type onWaitKey struct{}
+
+// OnWait has each pause under the context call notify first. That may be nil.
+func OnWait(ctx context.Context, notify func()) context.Context {
+	return context.WithValue(ctx, onWaitKey{}, notify)
+}
+
 // Sleep pauses, unless ctx ends first.
 func Sleep(ctx context.Context, pause time.Duration) error {
+	if notify, _ := ctx.Value(onWaitKey{}).(func()); notify != nil {
+		notify()
+	}
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)

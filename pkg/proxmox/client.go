@@ -23,7 +23,12 @@ import (
 // Client is a connection to a cluster. Its reads may run in parallel.
 type Client struct {
 	Limits Limits
+	*connection
+}
 
+// connection is what the Clients of one task share.
+type connection struct {
+	root          bool
 	run           *module.Run
 	address, user string
 	patience      time.Duration
@@ -34,7 +39,17 @@ type Client struct {
 	ticket      string
 	loggedIn    time.Time
 	hiddenWords []string
+	// reserved holds the ids that a fleet means to give to new guests.
+	reserved map[int]bool
 }
+
+// WithTimeout returns a client on the same connection that waits as a task's timeout says, in seconds.
+func (c *Client) WithTimeout(timeout int) *Client {
+	return &Client{Limits: limits(timeout), connection: c.connection}
+}
+
+// IsRoot tells whether the server will allow what it keeps for root. A token of root's does not count.
+func (c *Client) IsRoot() bool { return c.root }
 
 // Limits say how long the server's tasks are awaited.
 type Limits struct {
@@ -123,11 +138,15 @@ func (t Text) Int() int {
 }
 
 // Get reads a path, with its query, into a value. Numbers in untyped values keep their digits.
+// Within a preview, the server is asked for each path once.
 func (c *Client) Get(ctx context.Context, path string, into any) error {
-	data, err := c.call(ctx, http.MethodGet, path, nil)
-	for try := 1; try < 3 && status(err) == pve.StatusNodeRequestFailed; try++ {
-		data, err = c.call(ctx, http.MethodGet, path, nil)
-	}
+	data, err := module.Remember(ctx, path, func() (json.RawMessage, error) {
+		data, err := c.call(ctx, http.MethodGet, path, nil)
+		for try := 1; try < 3 && status(err) == pve.StatusNodeRequestFailed; try++ {
+			data, err = c.call(ctx, http.MethodGet, path, nil)
+		}
+		return data, err
+	})
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,10 @@ func (c *Connection) Connect(ctx context.Context, run *module.Run, timeout int) 
 	if err != nil {
 		return nil, err
 	}
-	client := &Client{run: run, address: address, user: strings.TrimSpace(c.user), patience: poll.Seconds(c.apiTimeout), Limits: limits(timeout)}
+	client := &Client{Limits: limits(timeout), connection: &connection{
+		run: run, address: address, user: strings.TrimSpace(c.user), patience: poll.Seconds(c.apiTimeout),
+		root: c.user == "root@pam" && c.password != "", reserved: map[int]bool{},
+	}}
 	client.http = &http.Client{Transport: &httpguard.Transport{
 		Endpoint: "https://" + address, Patience: client.patience,
 		PingPath: "/api2/json/access/domains", WriteLimit: client.Limits.Copy, WriteLimitOption: "timeout",

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // The types of guest.
@@ -68,6 +70,8 @@ func (p Place) Path(suffix string) string {
 type listed struct {
 	VMID, Name, Pool         Text
 	Node, Type, Status, Lock string
+	// HAState is only in the cluster's list, and QMPStatus only in a node's full one.
+	HAState, QMPStatus string
 }
 
 func (l listed) place() Place { return Place{ID: l.VMID.Int(), Node: l.Node, Type: l.Type} }
@@ -94,31 +98,63 @@ func IsUnseen(err error) bool {
 	return doubt.unseen
 }
 
-// guests is the cluster's list.
-func (c *Client) guests(ctx context.Context) (all []listed, err error) {
-	err = c.Get(ctx, "/cluster/resources?type=vm", &all)
-	return all, err
+// guests is the cluster's list. It must not be altered, since a preview shares it.
+func (c *Client) guests(ctx context.Context) ([]listed, error) {
+	return module.Remember(ctx, "cluster", func() (all []listed, err error) {
+		err = c.Get(module.Live(ctx), "/cluster/resources?type=vm", &all)
+		return all, err
+	})
+}
+
+// roll is the cluster's list with the names that the nodes give now.
+type roll struct {
+	all    []listed
+	byName map[string][]listed
+	// silent says why some nodes gave no names.
+	silent map[string]error
+}
+
+func (c *Client) roll(ctx context.Context, containers bool) (roll, error) {
+	return module.Remember(ctx, fmt.Sprint("roll ", containers), func() (r roll, err error) {
+		if r.all, err = c.guests(ctx); err != nil {
+			return r, err
+		}
+		r.all = slices.DeleteFunc(slices.Clone(r.all), func(guest listed) bool { return guest.Type != QEMU && (guest.Type != LXC || !containers) })
+		r.silent, err = c.refreshNames(ctx, r.all)
+		r.byName = make(map[string][]listed, len(r.all))
+		for _, guest := range r.all {
+			r.byName[string(guest.Name)] = append(r.byName[string(guest.Name)], guest)
+		}
+		return r, err
+	})
+}
+
+// byID indexes the cluster's list.
+func (c *Client) byID(ctx context.Context) (map[int]listed, error) {
+	return module.Remember(ctx, "ids", func() (map[int]listed, error) {
+		all, err := c.guests(ctx)
+		rows := make(map[int]listed, len(all))
+		for _, guest := range all {
+			rows[guest.VMID.Int()] = guest
+		}
+		return rows, err
+	})
 }
 
 // find returns nil if there is no such guest.
 func (c *Client) find(ctx context.Context, wanted Selector) (*listed, error) {
-	all, err := c.guests(ctx)
-	if err != nil {
-		return nil, err
-	}
 	if wanted.ID == 0 {
-		return c.findByName(ctx, wanted, slices.DeleteFunc(all, func(guest listed) bool {
-			return guest.Type != QEMU && (guest.Type != LXC || !wanted.Containers)
-		}))
+		return c.findByName(ctx, wanted)
 	}
-	for _, guest := range all {
-		switch {
-		case guest.VMID.Int() != wanted.ID:
-		case guest.Type == QEMU, guest.Type == LXC && wanted.Containers:
-			return &guest, nil
-		default:
-			return nil, fmt.Errorf("the id %d belongs to a container, not to a VM; check vmid", wanted.ID)
-		}
+	rows, err := c.byID(ctx)
+	switch guest, exists := rows[wanted.ID]; {
+	case err != nil:
+		return nil, err
+	case !exists:
+	case guest.Type == QEMU, guest.Type == LXC && wanted.Containers:
+		return &guest, nil
+	default:
+		return nil, fmt.Errorf("the id %d belongs to a container, not to a VM; check vmid", wanted.ID)
 	}
 	taken, err := c.taken(ctx, wanted.ID)
 	if taken {
@@ -127,22 +163,23 @@ func (c *Client) find(ctx context.Context, wanted Selector) (*listed, error) {
 	return nil, err
 }
 
-func (c *Client) findByName(ctx context.Context, wanted Selector, all []listed) (*listed, error) {
-	silent, err := c.refreshNames(ctx, all)
+func idsOf(guests []listed) (ids []string) {
+	for _, guest := range guests {
+		ids = append(ids, string(guest.VMID))
+	}
+	return ids
+}
+
+func (c *Client) findByName(ctx context.Context, wanted Selector) (*listed, error) {
+	names, err := c.roll(ctx, wanted.Containers)
 	if err != nil {
 		return nil, err
 	}
-	var matches []listed
-	var ids []string
-	for _, guest := range all {
-		if string(guest.Name) == wanted.Name {
-			matches, ids = append(matches, guest), append(ids, string(guest.VMID))
-		}
-	}
+	all, silent, matches := names.all, names.silent, names.byName[wanted.Name]
 	if len(matches) == 1 {
 		return &matches[0], nil
 	} else if len(matches) > 1 {
-		slices.Sort(ids)
+		ids := slices.Sorted(slices.Values(idsOf(matches)))
 		return nil, fmt.Errorf("Multiple VMs with name %s found, provide vmid instead: one of %s", wanted.Name, oneLine(strings.Join(ids, ", "))) //nolint:staticcheck // playbooks match it
 	}
 	for _, guest := range all {
@@ -201,14 +238,27 @@ var errOffline = errors.New("the node is offline")
 
 func isSilent(err error) bool { return errors.Is(err, errOffline) || IsUnreachable(err) }
 
-func (c *Client) refreshList(ctx context.Context, list Place, all []listed, rows []int) error {
-	var live []listed
-	if err := c.Get(ctx, NodePath(list.Node, "/"+list.Type), &live); err != nil {
-		return err
+// nodeList reads a node's guests of one type. For a preview it has their power states too.
+func (c *Client) nodeList(ctx context.Context, list Place) (map[Text]listed, error) {
+	path := NodePath(list.Node, "/"+list.Type)
+	if module.InPreview(ctx) && list.Type == QEMU {
+		path += "?full=1"
 	}
-	byID := make(map[Text]listed, len(live))
-	for _, guest := range live {
-		byID[guest.VMID] = guest
+	return module.Remember(ctx, path, func() (map[Text]listed, error) {
+		var live []listed
+		err := c.Get(module.Live(ctx), path, &live)
+		byID := make(map[Text]listed, len(live))
+		for _, guest := range live {
+			byID[guest.VMID] = guest
+		}
+		return byID, err
+	})
+}
+
+func (c *Client) refreshList(ctx context.Context, list Place, all []listed, rows []int) error {
+	byID, err := c.nodeList(ctx, list)
+	if err != nil {
+		return err
 	}
 	for _, row := range rows {
 		if fresh, ok := byID[all[row].VMID]; ok {

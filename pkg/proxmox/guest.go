@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,6 +34,8 @@ type Guest struct {
 	// Config has the pending changes merged in, so that they do not count as differences again.
 	Config map[string]string
 	Digest string
+	// Mark says which fleet created the guest. It is a line of the description, which Config is without.
+	Mark string
 	// Pending holds the changes that await a restart.
 	Pending map[string]PendingChange
 	State   lifecycle.State
@@ -102,6 +105,7 @@ func (c *Client) ReadConfig(ctx context.Context, guest *Guest) error {
 	}
 	delete(config, "digest")
 	guest.Config = c.adopt(config)
+	guest.takeMark()
 	return nil
 }
 
@@ -115,12 +119,31 @@ func (c *Client) adopt(config map[string]Text) map[string]string {
 	return plain
 }
 
-func (c *Client) readState(ctx context.Context, guest *Guest) error {
-	var now struct {
-		Status, QMPStatus string
-		HA                struct{ Managed, State Text }
+type guestStatus struct {
+	Status, QMPStatus string
+	HA                struct{ Managed, State Text }
+}
+
+// readStatus takes a VM's from the lists within a preview.
+func (c *Client) readStatus(ctx context.Context, guest Place) (now guestStatus, err error) {
+	if module.InPreview(ctx) && guest.Type == QEMU {
+		inCluster, clusterErr := c.byID(ctx)
+		onNode, nodeErr := c.nodeList(ctx, Place{Node: guest.Node, Type: guest.Type})
+		if row, isListed := onNode[Text(strconv.Itoa(guest.ID))]; isListed && clusterErr == nil && nodeErr == nil {
+			now.Status, now.QMPStatus = row.Status, row.QMPStatus
+			if now.HA.State = Text(inCluster[guest.ID].HAState); now.HA.State != "" && now.HA.State != "ignored" {
+				now.HA.Managed = "1"
+			}
+			return now, nil
+		}
 	}
-	if err := c.Get(ctx, guest.Path("/status/current"), &now); err != nil {
+	err = c.Get(ctx, guest.Path("/status/current"), &now)
+	return now, err
+}
+
+func (c *Client) readState(ctx context.Context, guest *Guest) error {
+	now, err := c.readStatus(ctx, guest.Place)
+	if err != nil {
 		return err
 	}
 	guest.HA, guest.HAState = now.HA.Managed == "1", string(now.HA.State)
@@ -150,7 +173,7 @@ func (c *Client) Configure(ctx context.Context, guest *Guest, settings Params) e
 			method, limit = http.MethodPost, c.Limits.Copy
 		}
 	}
-	err := c.Write(ctx, method, guest.Path("/config"), maps.Clone(settings).Set("digest", guest.Digest), limit)
+	err := c.Write(ctx, method, guest.Path("/config"), guest.keepMark(settings).Set("digest", guest.Digest), limit)
 	failure, ok := errors.AsType[*serverError](err)
 	if !ok || IsGone(err) || IsUnreachable(err) || isStale(err) {
 		return err

@@ -3,8 +3,10 @@ package proxmox
 import (
 	"context"
 	"fmt"
-	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // BlankRemedy is the remedy for a blank name or id beside the other.
@@ -55,17 +57,24 @@ func (s Selector) Confirm(guest *Guest) error {
 }
 
 // Namesakes lists the ids of the VMs that have a name, as far as their names can be read.
-func (c *Client) Namesakes(ctx context.Context, name string) (ids []string, err error) {
-	all, err := c.guests(ctx)
-	if err != nil {
-		return nil, err
+func (c *Client) Namesakes(ctx context.Context, name string) ([]string, error) {
+	names, err := c.roll(ctx, false)
+	return idsOf(names.byName[name]), err
+}
+
+// IDRef names a guest by its id.
+func IDRef(id int) module.Ref { return module.Ref{Kind: "id", Name: strconv.Itoa(id)} }
+
+// NameRef names a guest by its name.
+func NameRef(name string) module.Ref { return module.Ref{Kind: "name", Name: name} }
+
+// Refs names a guest by all that the selector gives, the id first.
+func (s Selector) Refs() (refs []module.Ref) {
+	if s.ID != 0 {
+		refs = append(refs, IDRef(s.ID))
 	}
-	all = slices.DeleteFunc(all, func(guest listed) bool { return guest.Type != QEMU })
-	_, err = c.refreshNames(ctx, all)
-	for _, guest := range all {
-		if string(guest.Name) == name {
-			ids = append(ids, string(guest.VMID))
-		}
+	if s.Name != "" {
+		refs = append(refs, NameRef(s.Name))
 	}
-	return ids, err
+	return refs
 }

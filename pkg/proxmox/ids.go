@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/brisk-virt/brisk.virt/pkg/hostlock"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // Locks names a guest for module.Resource. The port is the only part of the address that
@@ -33,6 +34,43 @@ func (c *Client) NextID(ctx context.Context) (int, error) {
 	return id.Int(), err
 }
 
+// reserve tells whether the id was free to be reserved.
+func (c *Client) reserve(id int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	was := c.reserved[id]
+	c.reserved[id] = true
+	return !was
+}
+
+func (c *Client) isReserved(id int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.reserved[id]
+}
+
+// ReserveID picks the lowest id that no guest has and no other of the fleet's is to get, so that check mode can foretell it.
+func (c *Client) ReserveID(ctx context.Context) (int, error) {
+	next, err := module.Remember(ctx, "next id", func() (*int, error) {
+		id, err := c.NextID(ctx)
+		return &id, err
+	})
+	if err != nil {
+		return 0, err
+	}
+	rows, err := c.byID(ctx)
+	for ; err == nil; *next++ {
+		if _, exists := rows[*next]; exists || !c.reserve(*next) {
+			continue
+		}
+		var taken bool
+		if taken, err = c.taken(ctx, *next); !taken {
+			break
+		}
+	}
+	return *next, err
+}
+
 // taken also knows of guests that the user may not see.
 func (c *Client) taken(ctx context.Context, id int) (bool, error) {
 	var same Text
@@ -43,12 +81,17 @@ func (c *Client) taken(ctx context.Context, id int) (bool, error) {
 	return false, err
 }
 
-// ClaimFreeID picks an id that no guest has and no task on this host is about to use.
-func (c *Client) ClaimFreeID(ctx context.Context) (id int, release func(), err error) {
-	if id, err = c.NextID(ctx); err != nil {
-		return 0, nil, err
+// ClaimFreeID picks an id that no guest has and no task on this host is about to use. It begins at the reserved one, unless that is 0.
+func (c *Client) ClaimFreeID(ctx context.Context, reserved int) (id int, release func(), err error) {
+	if id = reserved; id == 0 {
+		if id, err = c.NextID(ctx); err != nil {
+			return 0, nil, err
+		}
 	}
 	for ; ctx.Err() == nil; id++ {
+		if id != reserved && c.isReserved(id) {
+			continue
+		}
 		release, claimed := c.Claim(ctx, id)
 		if !claimed {
 			continue

@@ -7,14 +7,19 @@ import (
 	"slices"
 	"time"
 
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
 // Peek finds a guest and reads it as it is, finished or not. It returns nil if there is none.
 func (c *Client) Peek(ctx context.Context, wanted Selector) (guest *Guest, err error) {
+	if future := expected(ctx, wanted); future != nil {
+		return future, nil
+	}
 	const tries = 4
 	for range tries {
 		guest, err = c.look(ctx, wanted)
+		ctx = module.Live(ctx)
 		if doubt, ok := errors.AsType[unsettled](err); (!ok || doubt.making != nil) && !IsGone(err) {
 			break
 		}
@@ -52,6 +57,7 @@ func (c *Client) Inspect(ctx context.Context, wanted Selector) (guest *Guest, er
 	var lock string
 	err = poll.Until(ctx, c.Limits.Copy, 2*time.Second, func() (done bool, err error) {
 		guest, err = c.Peek(ctx, wanted)
+		ctx = module.Live(ctx)
 		doubt, _ := errors.AsType[unsettled](err)
 		locked, lock, obstacle = doubt.making, "create", err
 		if guest != nil && !slices.Contains([]string{"", "suspended", "backup", wanted.OwnLock}, guest.Config["lock"]) {

@@ -46,6 +46,3 @@ func (c *Connection) Spec() argspec.Spec {
 		RequiredOneOf:    [][]string{{"api_password", "api_token_id"}},
 	}
 }
-
-// IsRoot tells whether the server will allow what it keeps for root. A token of root's does not count.
-func (c *Connection) IsRoot() bool { return c.user == "root@pam" && c.password != "" }

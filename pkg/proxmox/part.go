@@ -26,6 +26,16 @@ func (s Selector) PlanWithout(removes bool) module.Plan {
 	return module.Plan{Missing: []error{s.Missing()}}
 }
 
+// PlanAsIfEmpty lists the steps for a guest that is missing, as if an earlier task made it with nothing in it.
+func (s Selector) PlanAsIfEmpty(planFor func(*Guest) (module.Plan, error)) module.Plan {
+	plan := s.PlanWithout(false)
+	// What speaks against the steps may well be met by the guest that does come.
+	if trial, err := planFor(&Guest{Place: Place{ID: s.ID, Type: QEMU}, State: Stopped, Config: map[string]string{"name": s.Name}}); err == nil {
+		plan.Steps = trial.Steps
+	}
+	return plan
+}
+
 // Admit refuses a guest that is unfinished, or is not the one that the task means.
 func (s Selector) Admit(guest *Guest) error { return cmp.Or(guest.Finished(), s.Confirm(guest)) }
 

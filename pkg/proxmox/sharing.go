@@ -15,7 +15,7 @@ import (
 // Sharing says which other guests depend on some volumes of a guest.
 type Sharing struct {
 	// clones rest on a volume, and attachers have it in a slot of their own. Both are by volume.
-	clones, attachers map[string][]string
+	clones, attachers map[string][]module.User
 	// unread lists the guests whose configuration could not be read.
 	unread []string
 }
@@ -23,7 +23,7 @@ type Sharing struct {
 // Sharing reads the configuration of each other guest that can reach the volumes.
 // The server has no list of a volume's users, and destroys one that another guest has attached.
 func (c *Client) Sharing(ctx context.Context, owner Place, volumes ...string) (Sharing, error) {
-	sharing := Sharing{clones: map[string][]string{}, attachers: map[string][]string{}}
+	sharing := Sharing{clones: map[string][]module.User{}, attachers: map[string][]module.User{}}
 	if volumes = slices.DeleteFunc(slices.Clone(volumes), func(volume string) bool { return volume == "" }); len(volumes) == 0 {
 		return sharing, nil
 	}
@@ -69,7 +69,7 @@ func (c *Client) neighbours(ctx context.Context, owner Place, volumes []string) 
 	}
 	allLocal := len(storages.LocalOf(volumes)) == len(volumes)
 	all, err := c.guests(ctx)
-	return slices.DeleteFunc(all, func(guest listed) bool {
+	return slices.DeleteFunc(slices.Clone(all), func(guest listed) bool {
 		return guest.VMID.Int() == owner.ID || allLocal && guest.Node != owner.Node
 	}), err
 }
@@ -87,9 +87,9 @@ func (s Sharing) note(guest Place, config []PendingChange, volumes []string) {
 		for _, volume := range volumes {
 			switch {
 			case strings.HasPrefix(theirs, volume+"/"):
-				s.clones[volume] = append(s.clones[volume], "the linked clone "+user)
+				s.clones[volume] = append(s.clones[volume], module.User{Ref: IDRef(guest.ID), Label: "the linked clone " + user})
 			case theirs == volume, path.IsAbs(theirs) && isPathOf(theirs, volume):
-				s.attachers[volume] = append(s.attachers[volume], user)
+				s.attachers[volume] = append(s.attachers[volume], module.User{Ref: IDRef(guest.ID), Label: user})
 			}
 		}
 	}

@@ -22,6 +22,9 @@ type Snapshot struct {
 
 // Snapshots lists a guest's snapshots, oldest first. A parent comes before its child where both date from the same second.
 func (c *Client) Snapshots(ctx context.Context, guest Place) (snapshots []*Snapshot, err error) {
+	if future := expected(ctx, Selector{ID: guest.ID}); future != nil && future.Digest == "" {
+		return nil, nil // It is yet to be made.
+	}
 	if err := c.Get(ctx, guest.Path("/snapshot"), &snapshots); err != nil {
 		return nil, err
 	}
@@ -97,7 +100,7 @@ func HeldBy(snapshots []*Snapshot, volume string) module.Use {
 	for _, snapshot := range snapshots {
 		for key, value := range snapshot.Config {
 			if VolumeIn(key, value) == volume {
-				use.Users = append(use.Users, "the snapshot "+snapshot.Name)
+				use.Users = append(use.Users, module.User{Label: "the snapshot " + snapshot.Name})
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
@@ -21,6 +22,7 @@ func (c *Client) AwaitUnseen(ctx context.Context, node string, source, wanted in
 	first := true
 	err := poll.Until(ctx, c.Limits.Copy, 2*time.Second, func() (bool, error) {
 		tasks, err := c.activeTasks(ctx, node)
+		ctx = module.Live(ctx)
 		// A task that began later is no leftover of an earlier run.
 		awaited = slices.DeleteFunc(tasks, func(task UPID) bool {
 			// A realm may ignore the case of names.

@@ -44,7 +44,8 @@ options:
   config:
     description:
       - Configuration keys to set. Keys that are not listed stay, and an empty or null value removes one. V(auto) for
-        C(ipv4.address) or C(ipv6.address) has the server choose a subnet, and is content with any that the network has.
+        C(ipv4.address) or C(ipv6.address) has the server choose a subnet, and any subnet that the network has then
+        counts as unchanged.
       - Whole numbers and booleans need no quotes, but fractions and octal modes do. A placeholder from a result, such
         as the text (hidden), keeps the stored value.
     type: dict

@@ -5,12 +5,15 @@
 
 DOCUMENTATION = r"""
 module: lxd_fleet
-short_description: Manage many LXD or Incus instances in one task
+short_description: Manage a whole LXD or Incus server in one task
 description:
-  - Converges each listed instance as M(brisk.virt.lxd_container) would. Instances that are not listed are never
-    touched.
-  - All plans are made from one listing before the first write, so a mistake that reading can reveal changes nothing. A
-    later failure stops only that instance and those that come after it, and running the task again finishes the job.
+  - Each section maps names to the options of the module for one such object. No section is required.
+  - 'The order follows from the options, and independent objects go in parallel. C(after) in an entry lists others that
+    must be done first, waits included: by their keys, or as C(SECTION/KEY). An entry may give C(name) where keys would
+    collide.'
+  - Everything is planned before the first write, so a mistake that reading can reveal changes nothing. A later failure
+    stops only that object and those that come after it, and running the task again finishes the job. What is not listed
+    is never touched, except by O(prune).
 author:
   - brisk.virt maintainers (@brisk-virt)
 attributes:
@@ -26,25 +29,89 @@ attributes:
     description: Shows what changes, or would change, with C(--diff).
     support: full
 options:
+  projects:
+    description:
+      - The projects by name. Each entry takes the options of M(brisk.virt.lxd_project) that describe the object, and
+        C(after).
+    type: dict
+  storage_pools:
+    description:
+      - The storage pools by name. Each entry takes the options of M(brisk.virt.lxd_storage_pool) that describe the
+        object, and C(after).
+    type: dict
+  networks:
+    description:
+      - The networks by name. Each entry takes the options of M(brisk.virt.lxd_network) that describe the object, and
+        C(after).
+      - The task's O(project) only applies to them if that project has networks of its own.
+    type: dict
+  images:
+    description:
+      - The images by name. Each entry takes the options of M(brisk.virt.lxd_image) that describe the object, and
+        C(after).
+      - The name is an alias of the image, unless it is the start of its fingerprint. An image that has only a
+        C(fingerprint) is copied from the default project if its own lacks it.
+    type: dict
+  storage_volumes:
+    description:
+      - The storage volumes by name. Each entry takes the options of M(brisk.virt.lxd_storage_volume) that describe the
+        object, and C(after).
+    type: dict
+  profiles:
+    description:
+      - The profiles by name. Each entry takes the options of M(brisk.virt.lxd_profile) that describe the object, and
+        C(after).
+      - O(state=absent) keeps the profile C(default), and only takes from it the listed devices that lead to something
+        which the task removes.
+    type: dict
   instances:
     description:
-      - The instances by name. Each entry takes the options of M(brisk.virt.lxd_container), apart from C(name) and those
-        for the connection. An empty entry takes just O(defaults).
-      - C(after) lists the entries that must be done first, waits included.
-      - C(instance_type) is another name for C(type), and C(started), true or false, stands for the states C(started)
-        and C(stopped). An entry with neither C(state) nor C(started) is started.
+      - The instances by name. Each entry takes the options of M(brisk.virt.lxd_container) that describe the object, and
+        C(after).
+      - An empty entry takes just O(defaults). C(instance_type) is another name for C(type), and C(started), true or
+        false, stands for the states C(started) and C(stopped). An entry with neither C(state) nor C(started) is
+        started.
     type: dict
-    required: true
   defaults:
     description:
-      - Options for every entry. An entry's own option replaces the default, except that C(config) and C(devices) are
-        merged by key. An option that is null in an entry takes the default.
+      - Options for every entry of O(instances). An entry's own option replaces the default, except that free-form maps
+        are merged by key. An option that is null in an entry takes the default.
     type: dict
+  state:
+    description:
+      - V(absent) removes what the task lists, in the reverse order, whatever state each entry gives.
+    type: str
+    default: present
+    choices:
+      - present
+      - absent
+  name:
+    description:
+      - The fleet's name, of letters, digits and C(_.-). A fleet that has one marks what it creates, on the server.
+    type: str
+  prune:
+    description:
+      - Deletes the objects that a fleet of this O(name) created and no longer lists, once all that it lists has
+        succeeded. It never deletes a pool or a volume, nor anything of a section that is left out or empty.
+    type: bool
+    default: false
   parallel:
     description:
-      - How many instances are changed at once. Waiting does not count.
+      - How many objects are changed at once. Waiting for a machine to be ready does not count.
     type: int
     default: 8
+  serial:
+    description:
+      - Takes this many of O(instances) at a time, waits included, and begins nothing more after the first failure. V(0)
+        is no such limit.
+    type: int
+    default: 0
+  delete_volumes:
+    description:
+      - With O(state=absent), also removes the listed pools and volumes that a fleet of this O(name) did not create.
+        Otherwise they stay, with a warning.
+    type: bool
+    default: false
   project:
     description:
       - The project to work in. By default the remote's, or else C(default).
@@ -116,37 +183,119 @@ notes:
 EXAMPLES = r"""
 - name: Run a database, and two web servers once it has an address
   brisk.virt.lxd_fleet:
+    name: shop
+    prune: true
+    networks:
+      shop-net:
+        config: {ipv4.address: auto, ipv4.nat: true}
+    images:
+      debian: {source: "images:debian/12"}
     defaults:
-      source: images:debian/12
-      config: {boot.autostart: true}
+      source: debian
+      devices:
+        eth0: {type: nic, network: shop-net}
       wait_for_ipv4_addresses: true
     instances:
       db:
         config: {limits.memory: 4GiB}
       web1: {after: [db]}
       web2: {after: [db]}
-      old-web: {state: absent, after: [web1, web2]}
   register: shop
+
+- name: Restart the web servers one by one
+  brisk.virt.lxd_fleet:
+    serial: 1
+    defaults: {state: restarted, wait_for_ipv4_addresses: true}
+    instances: {web1: {}, web2: {}}
 
 - name: Delete them all
   brisk.virt.lxd_fleet:
-    defaults: {state: absent}
+    name: shop
+    state: absent
+    networks: {shop-net: {}}
+    images: {debian: {}}
     instances: {db: {}, web1: {}, web2: {}}
 """
 
 RETURN = r"""
 actions:
   description:
-    - The steps that were completed, sorted by instance. In check mode, the steps that would be taken.
+    - The steps that were completed, by section and name. In check mode, the steps that would be taken.
   type: list
   returned: always
   sample:
+    - 'networks/lan: create'
     - 'db: create'
     - 'db: start'
-    - 'web: restart'
+projects:
+  description:
+    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_project), with C(changed), and where they apply
+      C(failed), C(skipped) and C(msg).'
+  type: dict
+  returned: when the task has the section
+  sample:
+    NAME:
+      actions:
+        - create
+      changed: true
+storage_pools:
+  description:
+    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_storage_pool), with C(changed), and where they
+      apply C(failed), C(skipped) and C(msg).'
+  type: dict
+  returned: when the task has the section
+  sample:
+    NAME:
+      actions:
+        - create
+      changed: true
+networks:
+  description:
+    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_network), with C(changed), and where they apply
+      C(failed), C(skipped) and C(msg).'
+  type: dict
+  returned: when the task has the section
+  sample:
+    NAME:
+      actions:
+        - create
+      changed: true
+images:
+  description:
+    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_image), with C(changed), and where they apply
+      C(failed), C(skipped) and C(msg).'
+  type: dict
+  returned: when the task has the section
+  sample:
+    NAME:
+      actions:
+        - create
+      changed: true
+storage_volumes:
+  description:
+    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_storage_volume), with C(changed), and where they
+      apply C(failed), C(skipped) and C(msg).'
+  type: dict
+  returned: when the task has the section
+  sample:
+    NAME:
+      actions:
+        - create
+      changed: true
+profiles:
+  description:
+    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_profile), with C(changed), and where they apply
+      C(failed), C(skipped) and C(msg).'
+  type: dict
+  returned: when the task has the section
+  sample:
+    NAME:
+      actions:
+        - create
+      changed: true
 instances:
   description:
-    - Each instance's own result, by name.
+    - Each entry's own result, by its key. What was pruned is among them.
   type: dict
   returned: once the server is reached
   contains:
@@ -220,19 +369,19 @@ instances:
           sample: []
     changed:
       description:
-        - Whether this instance changed.
+        - Whether this one changed.
       type: bool
       returned: always
       sample: true
     failed:
       description:
-        - This instance failed.
+        - This one failed.
       type: bool
       returned: when it failed
       sample: true
     skipped:
       description:
-        - It comes after one that failed.
+        - Another one's failure held it back.
       type: bool
       returned: when it was not touched
       sample: true

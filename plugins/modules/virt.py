@@ -35,11 +35,14 @@ options:
     description:
       - The power state, reached after O(xml) is applied. V(shutdown) asks the guest and waits for it. V(destroyed) cuts
         the power. V(paused) does not start a stopped guest.
+      - V(present) leaves the power alone. V(absent) shuts the guest down and removes its definition; its disks stay.
       - A transient guest is gone once it stops, unless O(xml) defines it first.
     type: str
     choices:
+      - absent
       - destroyed
       - paused
+      - present
       - running
       - shutdown
   command:
@@ -82,8 +85,8 @@ options:
   flags:
     description:
       - 'What the task may remove, or must keep: V(managed_save), V(snapshots_metadata), V(nvram), V(keep_nvram),
-        V(checkpoints_metadata), V(tpm), V(keep_tpm), V(delete_volumes), V(repoint_disks). All but the last are for
-        O(command=undefine), which keeps the UEFI variables and an emulated TPM''s state by default.'
+        V(checkpoints_metadata), V(tpm), V(keep_tpm), V(delete_volumes), V(repoint_disks). All but the last are for a
+        removal, which keeps the UEFI variables and an emulated TPM''s state by default.'
       - V(delete_volumes) deletes the stopped guest's own hard disks. It spares CDs, read-only, shareable and transient
         disks, backing images, whatever another guest or volume uses, and files outside an active pool.
       - V(tpm) also allows stopping a transient guest whose TPM state goes with it. V(repoint_disks) gives each disk the
@@ -92,8 +95,9 @@ options:
     elements: str
   force:
     description:
-      - Has O(command=undefine) remove the saved state, the NVRAM and the records of snapshots and checkpoints. It never
-        deletes a disk or a TPM's state, and is ignored beside O(flags).
+      - Has a removal delete the saved state, the NVRAM and the records of snapshots and checkpoints, unless O(flags) is
+        given. It never deletes a disk or a TPM's state.
+      - With O(state=absent), it also cuts the power in place of a shutdown.
     type: bool
   mutate_flags:
     description:

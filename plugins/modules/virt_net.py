@@ -45,6 +45,25 @@ options:
       - inactive
       - present
       - absent
+  command:
+    description:
+      - One operation, instead of a state. V(define) stores a definition and touches nothing that runs. V(modify) adds
+        or replaces one entry. These two and V(create), V(start), V(stop), V(destroy) and V(undefine) are deprecated.
+      - The others only read; M(brisk.virt.virt_net_info) gives all their answers at once.
+    type: str
+    choices:
+      - define
+      - create
+      - start
+      - stop
+      - destroy
+      - undefine
+      - get_xml
+      - list_nets
+      - facts
+      - info
+      - status
+      - modify
   xml:
     description:
       - The whole definition, as the text of a C(<network>) element. What it leaves out is removed, except the UUID, the
@@ -232,25 +251,6 @@ options:
       - if_unused
       - always
       - never
-  command:
-    description:
-      - One operation, instead of a state. V(define) stores a definition and touches nothing that runs. V(modify) adds
-        or replaces one entry. These two and V(create), V(start), V(stop), V(destroy) and V(undefine) are deprecated.
-      - The others only read; M(brisk.virt.virt_net_info) gives all their answers at once.
-    type: str
-    choices:
-      - define
-      - create
-      - start
-      - stop
-      - destroy
-      - undefine
-      - get_xml
-      - list_nets
-      - facts
-      - info
-      - status
-      - modify
   uri:
     description:
       - 'The daemon, as C(virsh --connect) takes it: V(qemu:///session), V(qemu+ssh://USER@HOST/system),

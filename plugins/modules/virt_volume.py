@@ -92,7 +92,8 @@ options:
   cloudinit_config:
     description:
       - Makes the volume a seed disk for cloud-init, from the keys C(USERDATA), C(METADATA) and C(NETWORK_CONFIG). A
-        dictionary is written as YAML, and text as it is. The disk is replaced only when its content differs.
+        dictionary is written as YAML, and text as it is. The disk is replaced only when its content differs. The text
+        (hidden), as an export gives it, keeps the stored file.
       - It cannot be combined with C(upload) or C(backing_volume).
     type: dict
   wipe:
@@ -188,6 +189,12 @@ actions:
   sample:
     - create
     - start
+path:
+  description:
+    - Where a guest finds the volume. In check mode, that of a new volume may be unknown.
+  type: str
+  returned: when the volume exists, or is to be made
+  sample: /srv/vms/web.qcow2
 create:
   description:
     - The volume's C(name), C(path), C(key), C(capacity) in bytes and C(XMLDesc).

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/tests/harness"
 	"github.com/brisk-virt/brisk.virt/tests/lab"
@@ -36,7 +35,7 @@ func guestsOfOtherToolsSettle(t *testing.T) {
 			xml := string(read(t, file))
 			definition, err := xmldef.Parse(xml, "domain")
 			require.NoError(t, err)
-			g := guest{site{daemon, t}, storage.Text(definition, "name")}
+			g := guest{site{daemon, t}, xmldef.Text(definition, "name")}
 			task := g.want(args{"command": "define", "xml": xml})
 
 			// Like virsh, release 1.0.0 left no record of what libvirt made of the XML.

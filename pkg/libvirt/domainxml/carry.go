@@ -12,10 +12,10 @@ import (
 
 // carryMACs gives each interface without a MAC that of the stored one that it most resembles.
 func carryMACs(stored, wish *etree.Element) {
-	mac := func(nic *etree.Element) string { return xmldef.MAC(attr(nic, "mac", "address")) }
-	alias := func(nic *etree.Element) string { return attr(nic, "alias", "name") }
+	mac := func(nic *etree.Element) string { return xmldef.MAC(xmldef.Attr(nic, "mac", "address")) }
+	alias := func(nic *etree.Element) string { return xmldef.Attr(nic, "alias", "name") }
 	source := func(nic *etree.Element) string {
-		return attr(nic, ".", "type") + " " + cmp.Or(attr(nic, "source", "network"), attr(nic, "source", "bridge"), attr(nic, "source", "dev"))
+		return xmldef.Attr(nic, ".", "type") + " " + cmp.Or(xmldef.Attr(nic, "source", "network"), xmldef.Attr(nic, "source", "bridge"), xmldef.Attr(nic, "source", "dev"))
 	}
 	free, open := stored.FindElements("devices/interface"), wish.FindElements("devices/interface")
 	for _, alike := range []func(old, nic *etree.Element) bool{
@@ -41,7 +41,7 @@ func carryMACs(stored, wish *etree.Element) {
 // would move on with each new QEMU. It tells whether the board stays of the same family.
 func carryMachine(stored, wish *etree.Element) bool {
 	kind := wish.FindElement("os/type")
-	arch, machine := attr(stored, "os/type", "arch"), attr(stored, "os/type", "machine")
+	arch, machine := xmldef.Attr(stored, "os/type", "arch"), xmldef.Attr(stored, "os/type", "machine")
 	if kind == nil || kind.SelectAttrValue("arch", arch) != arch {
 		return false
 	}

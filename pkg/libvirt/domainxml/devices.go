@@ -12,8 +12,8 @@ import (
 
 // defaultModels are those that libvirt gives a NIC and a display on the guest's board.
 func (b book) defaultModels() (nic, video string) {
-	switch arch := attr(b.wish, "os/type", "arch"); {
-	case strings.HasPrefix(arch, "s390") || family(attr(b.wish, "os/type", "machine")) == "virt":
+	switch arch := xmldef.Attr(b.wish, "os/type", "arch"); {
+	case strings.HasPrefix(arch, "s390") || family(xmldef.Attr(b.wish, "os/type", "machine")) == "virt":
 		return "virtio", "virtio"
 	case strings.HasPrefix(arch, "ppc64"):
 		return "rtl8139", "vga"

@@ -46,7 +46,7 @@ func Removal(definition *etree.Element) []module.Change {
 // SameDump tells whether the daemon has stored the same twice, apart from marks and the order of controllers.
 func SameDump(a, b *etree.Element) bool {
 	parts := func(dump *etree.Element) (parts []string) {
-		dump = Unmarked(dump)
+		dump = xmldef.Unmarked(dump)
 		for _, controller := range dump.FindElements("devices/controller") {
 			parts = append(parts, xmldef.Format(controller))
 			controller.Parent().RemoveChild(controller)
@@ -59,13 +59,6 @@ func SameDump(a, b *etree.Element) bool {
 func text(root *etree.Element, path string) string {
 	if element := root.FindElement(path); element != nil {
 		return strings.TrimSpace(element.Text())
-	}
-	return ""
-}
-
-func attr(root *etree.Element, path, name string) string {
-	if element := root.FindElement(path); element != nil {
-		return element.SelectAttrValue(name, "")
 	}
 	return ""
 }

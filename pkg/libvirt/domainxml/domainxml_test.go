@@ -28,7 +28,7 @@ func TestMACsFollowAliasesBeforeNetworks(t *testing.T) {
 	require.NoError(t, err)
 	var macs []string
 	for _, nic := range definition.FindElements("devices/interface") {
-		macs = append(macs, attr(nic, "mac", "address"))
+		macs = append(macs, xmldef.Attr(nic, "mac", "address"))
 	}
 	assert.Equal(t, []string{"52:54:00:00:00:03", "52:54:00:00:00:02", "52:54:00:00:00:01"}, macs)
 }

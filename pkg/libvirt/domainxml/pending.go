@@ -28,7 +28,7 @@ type Running struct {
 // A start adds many details and resolves others, so the live XML alone shows neither what has been removed since nor
 // what a resolved value was made from. The definition that the guest was started with shows both.
 func (r Running) Pending(definition *etree.Element) []module.Change {
-	definition = Unmarked(definition)
+	definition = xmldef.Unmarked(definition)
 	rule := liveRules(definition)
 	have, want := rule.Read(r.Live), rule.Read(definition)
 	r.forgetResolved(have, want)
@@ -68,7 +68,7 @@ func (r Running) forgetResolved(live, want *xmldef.Node) {
 // sinceStart lists what the definition has changed since the start, unless the running guest has been changed to match.
 func (r Running) sinceStart(definition *etree.Element) []module.Change {
 	started := r.Stored
-	if noted := unpack(startedMark.ofThisRun(r.Live, r.Stored)); noted != nil {
+	if noted := unpack(ofThisRun(startedMark, r.Live, r.Stored)); noted != nil {
 		started = noted
 	}
 	rule := storedRules(definition)
@@ -91,7 +91,7 @@ func (r Running) sinceStart(definition *etree.Element) []module.Change {
 
 // NoteStart keeps the stored definition with the running guest before another is stored. The note ends with that run.
 func (r Running) NoteStart(rpc *libvirt.RPC, guest golibvirt.Domain) error {
-	if startedMark.ofThisRun(r.Live, r.Stored) != "" {
+	if ofThisRun(startedMark, r.Live, r.Stored) != "" {
 		return nil
 	}
 	// Packed, so that tools which search the live XML find no devices in it.
@@ -99,7 +99,7 @@ func (r Running) NoteStart(rpc *libvirt.RPC, guest golibvirt.Domain) error {
 	writer := gzip.NewWriter(&packed)
 	_, _ = io.WriteString(writer, xmldef.Format(withoutSecrets(r.Stored))) // a buffer takes everything
 	_ = writer.Close()
-	return startedMark.Set(rpc, guest, base64.StdEncoding.EncodeToString(packed.Bytes()), golibvirt.DomainAffectLive)
+	return SetMark(startedMark, rpc, guest, base64.StdEncoding.EncodeToString(packed.Bytes()), golibvirt.DomainAffectLive)
 }
 
 // unpack returns nil for what is no note.
@@ -114,15 +114,15 @@ func unpack(note string) *etree.Element {
 }
 
 func withoutSecrets(definition *etree.Element) *etree.Element {
-	return xmldef.Masked(Unmarked(definition))
+	return xmldef.Masked(xmldef.Unmarked(definition))
 }
 
 // openDisks names each disk of a running guest by its target and libvirt's number for its open image.
 func openDisks(live *etree.Element) map[string]string {
 	disks := map[string]string{}
 	for _, disk := range live.FindElements("devices/disk") {
-		target := attr(disk, "target", "dev")
-		disks[target] = target + ":" + attr(disk, "source", "index")
+		target := xmldef.Attr(disk, "target", "dev")
+		disks[target] = target + ":" + xmldef.Attr(disk, "source", "index")
 	}
 	return disks
 }
@@ -138,12 +138,12 @@ func NoteReplaced(rpc *libvirt.RPC, guest golibvirt.Domain, target string) error
 		return err
 	}
 	noted := append(strings.Fields(replacedMark.Text(live)), openDisks(live)[target])
-	return replacedMark.Set(rpc, guest, strings.Join(slices.Compact(slices.Sorted(slices.Values(noted))), " "), golibvirt.DomainAffectLive)
+	return SetMark(replacedMark, rpc, guest, strings.Join(slices.Compact(slices.Sorted(slices.Values(noted))), " "), golibvirt.DomainAffectLive)
 }
 
 func (r Running) replacedDisks() (changes []module.Change) {
 	open := openDisks(r.Live)
-	for disk := range strings.FieldsSeq(replacedMark.ofThisRun(r.Live, r.Stored)) {
+	for disk := range strings.FieldsSeq(ofThisRun(replacedMark, r.Live, r.Stored)) {
 		if target, _, _ := strings.Cut(disk, ":"); open[target] == disk {
 			changes = append(changes, module.Changed("old", "new", "the new content of disk "+target))
 		}

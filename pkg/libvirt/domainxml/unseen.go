@@ -10,13 +10,13 @@ import (
 func carryPasswords(stored, wish *etree.Element) {
 	for _, old := range stored.FindElements("devices/graphics[@passwd]") {
 		for _, graphics := range wish.FindElements("devices/graphics") {
-			if attr(graphics, ".", "type") == attr(old, ".", "type") && graphics.SelectAttr("passwd") == nil {
-				graphics.CreateAttr("passwd", attr(old, ".", "passwd"))
+			if xmldef.Attr(graphics, ".", "type") == xmldef.Attr(old, ".", "type") && graphics.SelectAttr("passwd") == nil {
+				graphics.CreateAttr("passwd", xmldef.Attr(old, ".", "passwd"))
 			}
 		}
 	}
 	location := func(source *etree.Element) [4]string {
-		return [4]string{attr(source, ".", "protocol"), attr(source, ".", "name"), attr(source, "host", "name"), attr(source, "..", "device")}
+		return [4]string{xmldef.Attr(source, ".", "protocol"), xmldef.Attr(source, ".", "name"), xmldef.Attr(source, "host", "name"), xmldef.Attr(source, "..", "device")}
 	}
 	for _, old := range stored.FindElements("devices/disk//source[cookies]") {
 		for _, source := range wish.FindElements("devices/disk//source") {
@@ -54,8 +54,8 @@ func carryVariableStore(stored, wish *etree.Element) {
 	case old == nil:
 	case nvram != nil && len(nvram.Child) == 0:
 		nvram.SetText(old.Text())
-	case nvram == nil && (attr(wish, "os", "firmware") == "efi" || attr(wish, "os/loader", "type") == "pflash") &&
-		attr(wish, "os/loader", "stateless") != "yes":
+	case nvram == nil && (xmldef.Attr(wish, "os", "firmware") == "efi" || xmldef.Attr(wish, "os/loader", "type") == "pflash") &&
+		xmldef.Attr(wish, "os/loader", "stateless") != "yes":
 		nvram = old.Copy()
 		if !sameFirmware(stored, wish) {
 			nvram.RemoveAttr("template")
@@ -71,13 +71,13 @@ func sameFirmware(stored, wish *etree.Element) bool {
 	}
 	enabled := map[string]string{}
 	for _, feature := range stored.FindElements("os/firmware/feature") {
-		enabled[attr(feature, ".", "name")] = attr(feature, ".", "enabled")
+		enabled[xmldef.Attr(feature, ".", "name")] = xmldef.Attr(feature, ".", "enabled")
 	}
 	for _, feature := range wish.FindElements("os/firmware/feature") {
-		if enabled[attr(feature, ".", "name")] != attr(feature, ".", "enabled") {
+		if enabled[xmldef.Attr(feature, ".", "name")] != xmldef.Attr(feature, ".", "enabled") {
 			return false
 		}
 	}
-	secure := attr(wish, "os/loader", "secure")
-	return attr(stored, "os", "firmware") == "efi" && (secure == "" || secure == attr(stored, "os/loader", "secure"))
+	secure := xmldef.Attr(wish, "os/loader", "secure")
+	return xmldef.Attr(stored, "os", "firmware") == "efi" && (secure == "" || secure == xmldef.Attr(stored, "os/loader", "secure"))
 }

@@ -28,8 +28,8 @@ func fallbackHolder(network string) (name, uuid string) {
 }
 
 // findFallback returns nil unless an earlier task was interrupted.
-func (r *Resource) findFallback(ctx context.Context) (*fallback, error) {
-	name, _ := fallbackHolder(r.wish.Name)
+func (r *Wish) findFallback(ctx context.Context) (*fallback, error) {
+	name, _ := fallbackHolder(r.goal.Name)
 	holder, err := Lookup(ctx, r.client, name)
 	if holder == nil {
 		return nil, err
@@ -41,8 +41,8 @@ func (r *Resource) findFallback(ctx context.Context) (*fallback, error) {
 	return &fallback{saved.Text(), saved.SelectAttrValue("running", "") == "true"}, nil
 }
 
-func (r *Resource) saveFallback(ctx context.Context, previous fallback) error {
-	name, uuid := fallbackHolder(r.wish.Name)
+func (r *Wish) saveFallback(ctx context.Context, previous fallback) error {
+	name, uuid := fallbackHolder(r.goal.Name)
 	root := etree.NewElement("network")
 	root.CreateElement("name").SetText(name)
 	root.CreateElement("uuid").SetText(uuid)
@@ -55,8 +55,8 @@ func (r *Resource) saveFallback(ctx context.Context, previous fallback) error {
 	})
 }
 
-func (r *Resource) dropFallback(ctx context.Context) error {
-	name, _ := fallbackHolder(r.wish.Name)
+func (r *Wish) dropFallback(ctx context.Context) error {
+	name, _ := fallbackHolder(r.goal.Name)
 	err := r.client.Write(ctx, func(rpc *libvirt.RPC) error {
 		handle, err := rpc.NetworkLookupByName(name)
 		if err != nil {

@@ -30,9 +30,9 @@ func IdentityIn(definition *etree.Element) Identity {
 func (n *Network) uuid() string { return n.Current().node.Child("uuid").Content() }
 
 // uuidOwner names the other network, if any, that has the UUID in the task's XML.
-func (r *Resource) uuidOwner(ctx context.Context, n *Network) (string, error) {
-	uuid, _ := hex.DecodeString(strings.ReplaceAll(r.wish.InXML.UUID, "-", ""))
-	if len(uuid) != len(golibvirt.UUID{}) || n != nil && n.uuid() == r.wish.InXML.UUID {
+func (r *Wish) uuidOwner(ctx context.Context, n *Network) (string, error) {
+	uuid, _ := hex.DecodeString(strings.ReplaceAll(r.goal.InXML.UUID, "-", ""))
+	if len(uuid) != len(golibvirt.UUID{}) || n != nil && n.uuid() == r.goal.InXML.UUID {
 		return "", nil // libvirt will say what is wrong with a malformed one
 	}
 	owner, err := libvirt.Get(ctx, r.client, func(rpc *libvirt.RPC) (golibvirt.Network, error) {
@@ -50,11 +50,11 @@ func (p *planner) checkIdentity() error {
 	if !p.plan.Destructive || len(p.plan.Steps) == 0 || p.have.Network == nil {
 		return nil
 	}
-	given, applied := p.wish.InXML, p.wish.Definition != nil
+	given, applied := p.goal.InXML, p.goal.Definition != nil
 	switch {
 	case p.have.uuidOwner != "":
 		return fmt.Errorf("the UUID in the XML is that of %s; check the name, or remove <uuid> from the XML", Title(p.have.uuidOwner))
-	case !applied && given.Name != "" && given.Name != p.wish.Name:
+	case !applied && given.Name != "" && given.Name != p.goal.Name:
 		return fmt.Errorf("the XML names %s; make the names agree, or leave xml out", Title(given.Name))
 	case !applied && given.UUID != "" && given.UUID != p.have.uuid():
 		return fmt.Errorf("it has the UUID %s, and the XML gives %s; check the name, or leave xml out", p.have.uuid(), given.UUID)

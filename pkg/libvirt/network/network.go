@@ -11,6 +11,7 @@ import (
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // Network is a network as the daemon has it.
@@ -23,8 +24,10 @@ type Network struct {
 
 // Dump is one definition from the daemon.
 type Dump struct {
-	XML  string
+	XML string
+	// node is without the mark, which says which fleet created the network.
 	node *node
+	mark string
 }
 
 // Name is the network's name.
@@ -51,6 +54,16 @@ func (n *Network) Current() *Dump {
 
 // Lookup returns nil if there is no such network.
 func Lookup(ctx context.Context, client *libvirt.Client, name string) (*Network, error) {
+	if module.InPreview(ctx) {
+		all, err := client.Networks(ctx)
+		listed, exists := all[name]
+		if err != nil || !exists {
+			return nil, err
+		}
+		return module.Remember(ctx, name, func() (*Network, error) {
+			return orNil(libvirt.Get(ctx, client, func(rpc *libvirt.RPC) (*Network, error) { return readDumps(rpc, listed) }))
+		})
+	}
 	return orNil(libvirt.Get(ctx, client, func(rpc *libvirt.RPC) (*Network, error) {
 		handle, err := rpc.NetworkLookupByName(name)
 		if err != nil {
@@ -108,28 +121,31 @@ func list(ctx context.Context, client *libvirt.Client, flags golibvirt.ConnectLi
 }
 
 func read(rpc *libvirt.RPC, handle golibvirt.Network) (*Network, error) {
-	network := &Network{handle: handle}
 	active, err := rpc.NetworkIsActive(handle)
+	persistent, autostart := int32(1), int32(0)
+	if err == nil && active == 1 {
+		persistent, err = rpc.NetworkIsPersistent(handle)
+	}
+	if err == nil && persistent == 1 {
+		autostart, err = rpc.NetworkGetAutostart(handle)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if active == 1 {
-		if network.Live, err = dump(rpc, handle, 0); err != nil {
-			return nil, err
-		}
-		if persistent, err := rpc.NetworkIsPersistent(handle); err != nil || persistent == 0 {
+	return readDumps(rpc, libvirt.Listed[golibvirt.Network]{Handle: handle, Active: active == 1, Persistent: persistent == 1, Autostart: autostart == 1})
+}
+
+func readDumps(rpc *libvirt.RPC, listed libvirt.Listed[golibvirt.Network]) (network *Network, err error) {
+	network = &Network{handle: listed.Handle, Autostart: listed.Autostart}
+	if listed.Active {
+		if network.Live, err = dump(rpc, listed.Handle, 0); err != nil || !listed.Persistent {
 			return network, err
 		}
 	}
-	network.Stored, err = dump(rpc, handle, golibvirt.NetworkXMLInactive)
+	network.Stored, err = dump(rpc, listed.Handle, golibvirt.NetworkXMLInactive)
 	if libvirt.HasCode(err, golibvirt.ErrInvalidArg) { // the test driver has one definition
-		network.Stored, err = dump(rpc, handle, 0)
+		network.Stored, err = dump(rpc, listed.Handle, 0)
 	}
-	if err != nil {
-		return nil, err
-	}
-	autostart, err := rpc.NetworkGetAutostart(handle)
-	network.Autostart = autostart == 1
 	return network, err
 }
 
@@ -146,7 +162,8 @@ func parseDump(text string) (*Dump, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dump{XML: text, node: rules().Read(root)}, nil
+	mark := xmldef.OwnerMark.Take(root)
+	return &Dump{XML: text, node: rules().Read(root), mark: mark}, nil
 }
 
 // orNil turns a missing object into nil.

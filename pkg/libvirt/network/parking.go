@@ -38,7 +38,7 @@ func (p parking) xml(interfaces []Interface) string {
 	bridge.CreateAttr("stp", "off")
 	seen := map[string]bool{"": true}
 	for _, i := range interfaces {
-		if name := childAttr(i.element, "source", "portgroup"); !seen[name] {
+		if name := xmldef.Attr(i.element, "source", "portgroup"); !seen[name] {
 			seen[name] = true
 			root.CreateElement("portgroup").CreateAttr("name", name)
 		}
@@ -56,8 +56,8 @@ func (p parking) remove(ctx context.Context, client *libvirt.Client) error {
 
 // park makes the parking network, and moves the guests of a running network there. The bridge
 // that a stopped network names may be somebody else's, so its guests wait until it has started.
-func (r *Resource) park(ctx context.Context, have Snapshot) error {
-	lot := parkingFor(r.wish.Name)
+func (r *Wish) park(ctx context.Context, have snapshot) error {
+	lot := parkingFor(r.goal.Name)
 	if !have.parked {
 		err := r.client.Job(ctx, func(rpc *libvirt.RPC) error {
 			_, err := rpc.NetworkCreateXML(lot.xml(have.users.interfaces))
@@ -74,9 +74,9 @@ func (r *Resource) park(ctx context.Context, have Snapshot) error {
 }
 
 // reconnect plugs the network's guests into it anew, by way of the parking network if there is one.
-func (r *Resource) reconnect(ctx context.Context, parked bool) error {
-	lot := parkingFor(r.wish.Name)
-	now, err := Lookup(ctx, r.client, r.wish.Name)
+func (r *Wish) reconnect(ctx context.Context, parked bool) error {
+	lot := parkingFor(r.goal.Name)
+	now, err := Lookup(ctx, r.client, r.goal.Name)
 	if err != nil {
 		return err
 	} else if now.State() != "active" {
@@ -90,20 +90,20 @@ func (r *Resource) reconnect(ctx context.Context, parked bool) error {
 	if parked && ownsBridge(now.Live.node) {
 		ownBridge = bridge
 	}
-	returning := plugged(interfaces, r.wish.Name, ownBridge)
+	returning := plugged(interfaces, r.goal.Name, ownBridge)
 	if ownBridge != "" {
 		if err := r.move(ctx, returning, lot.name, lot.bridge); err != nil {
 			return module.Partial(err)
 		}
 	}
-	if err := r.move(ctx, append(returning, plugged(interfaces, lot.name, lot.bridge)...), r.wish.Name, bridge); err != nil {
+	if err := r.move(ctx, append(returning, plugged(interfaces, lot.name, lot.bridge)...), r.goal.Name, bridge); err != nil {
 		return module.Partial(err)
 	}
 	return module.Partial(lot.remove(ctx, r.client))
 }
 
 // move changes the source of running interfaces. The guests' stored definitions stay as they are.
-func (r *Resource) move(ctx context.Context, interfaces []Interface, network, bridge string) error {
+func (r *Wish) move(ctx context.Context, interfaces []Interface, network, bridge string) error {
 	for _, i := range interfaces {
 		if slices.ContainsFunc(r.disconnected, func(lost Interface) bool { return lost.String() == i.String() }) {
 			continue
@@ -125,7 +125,7 @@ func (r *Resource) move(ctx context.Context, interfaces []Interface, network, br
 	return nil
 }
 
-func (r *Resource) lose(i Interface, cause error) {
+func (r *Wish) lose(i Interface, cause error) {
 	r.disconnected = append(r.disconnected, i)
 	r.run.Set(module.Data{"disconnected": r.disconnected})
 	r.run.Warn(fmt.Sprintf("%s: %s could not be reconnected: %v; shut the guest down and start it again", r, i, cause))
@@ -142,7 +142,7 @@ func (i Interface) xmlOn(network, bridge string) string {
 	}
 	element.CreateAttr("type", "network")
 	source.CreateAttr("network", network)
-	if portgroup := childAttr(i.element, "source", "portgroup"); portgroup != "" {
+	if portgroup := xmldef.Attr(i.element, "source", "portgroup"); portgroup != "" {
 		source.CreateAttr("portgroup", portgroup)
 	}
 	return xmldef.Format(element)

@@ -22,8 +22,8 @@ const diffKey = "xml"
 var ErrNotFound = errors.New("not found; check the name, or define it with xml or spec")
 
 type planner struct {
-	*Resource
-	have Snapshot
+	*Wish
+	have snapshot
 	plan module.Plan
 	// redefines means that a step replaces the stored definition.
 	redefines bool
@@ -32,15 +32,15 @@ type planner struct {
 }
 
 // Plan stores the definition first, so that libvirt has accepted all of it before anything running is touched.
-func (r *Resource) Plan(have Snapshot) (module.Plan, error) {
-	p := &planner{Resource: r, have: have, plan: module.Plan{Result: module.Data{"restart_required": false}}}
-	p.plan.Destructive = r.wish.removes() || r.wish.Power == Stopped && r.wish.Definition == nil
+func (r *Wish) Plan(have snapshot) (module.Plan, error) {
+	p := &planner{Wish: r, have: have, plan: module.Plan{Result: module.Data{"restart_required": false}}}
+	p.plan.Destructive = r.goal.removes() || r.goal.Power == Stopped && r.goal.Definition == nil
 	var err error
 	switch {
-	case r.wish.removes():
+	case r.goal.removes():
 		p.planRemoval()
-	case have.Network == nil && r.wish.Definition == nil:
-		if r.wish.MayBeMissing && r.wish.Autostart == nil {
+	case have.Network == nil && r.goal.Definition == nil:
+		if r.goal.MayBeMissing && r.goal.Autostart == nil {
 			p.warn("it does not exist, so there is nothing to stop")
 		} else {
 			p.plan.Missing = []error{ErrNotFound}
@@ -54,6 +54,7 @@ func (r *Resource) Plan(have Snapshot) (module.Plan, error) {
 	if have.fallback != nil && !p.bringsUp {
 		p.plan.Add("forget the previous definition", p.dropFallback)
 	}
+	p.link()
 	return p.plan, err
 }
 
@@ -64,18 +65,18 @@ func (p *planner) warn(format string, args ...any) {
 func (p *planner) running() bool { return p.have.State() == "active" }
 
 func (p *planner) planRemoval() {
-	if p.wish.Power == Stopped && p.have.parked {
-		p.plan.Add("unpark", func(ctx context.Context) error { return parkingFor(p.wish.Name).remove(ctx, p.client) })
+	if p.goal.Power == Stopped && p.have.parked {
+		p.plan.Add("unpark", func(ctx context.Context) error { return parkingFor(p.goal.Name).remove(ctx, p.client) })
 	}
 	if p.have.Network == nil {
 		return
 	}
 	p.requireUnused()
 	after := "active"
-	if p.wish.Power == Stopped || !p.running() {
+	if p.goal.Power == Stopped || !p.running() {
 		after = "absent"
 	}
-	if p.wish.Power == Stopped && p.running() {
+	if p.goal.Power == Stopped && p.running() {
 		p.planStop(p.have.Stored != nil)
 	}
 	if p.have.Stored == nil {
@@ -91,10 +92,10 @@ func (p *planner) planRemoval() {
 // requireUnused goes by what is certain. A lease outlasts the guest that took it.
 func (p *planner) requireUnused() {
 	p.plan.InUse(module.Use{
-		Users:  p.have.users.certain(p.have.Network, p.wish.deletes(p.have.Network)),
-		Remedy: "remove them or move them to another network first", Forcible: true, Forced: p.wish.Force,
+		Users:  p.have.users.certain(p.have.Network, p.goal.deletes(p.have.Network)),
+		Remedy: "remove them or move them to another network first", Forcible: true, Forced: p.goal.Force,
 	})
-	if leases := p.have.users.leaseholders; len(leases) > 0 && p.wish.Power == Stopped {
+	if leases := p.have.users.leaseholders; len(leases) > 0 && p.goal.Power == Stopped {
 		p.warn("stopping it may cut off %s", some(leases))
 	}
 }
@@ -111,29 +112,29 @@ func (p *planner) planStop(survives bool) {
 
 // liveOnly describes the reservations and DNS records that are not stored, and so go when the network stops.
 func (p *planner) liveOnly() []string {
-	if p.have.Stored == nil || p.wish.Definition != nil && !p.wish.Purge {
+	if p.have.Stored == nil || p.goal.Definition != nil && !p.goal.Purge {
 		return nil
 	}
-	stored := makeTarget(cmp.Or(p.wish.Definition, p.have.Stored.node.Source), p.version, []*Dump{p.have.Stored, p.have.Live}, p.have.Live)
+	stored := makeTarget(cmp.Or(p.goal.Definition, p.have.Stored.node.Source), p.version, []*Dump{p.have.Stored, p.have.Live}, p.have.Live)
 	return slices.Concat(stored.kept, stored.replaced, stored.homeless)
 }
 
 func (p *planner) planPresence() error {
-	restarts := p.running() && p.wish.Power == Running && p.have.live.needsRestart &&
-		(p.wish.Restart == Always || p.wish.Restart == IfUnused && !p.have.users.any())
-	if err := p.planDefinition(restarts || p.running() && p.wish.Power == Stopped); err != nil {
+	restarts := p.running() && p.goal.Power == Running && p.have.live.needsRestart &&
+		(p.goal.Restart == Always || p.goal.Restart == IfUnused && !p.have.users.any())
+	if err := p.planDefinition(restarts || p.running() && p.goal.Power == Stopped); err != nil {
 		return err
 	}
 	if err := p.planEntry(); err != nil {
 		return err
 	}
 	switch {
-	case p.wish.Power == Stopped:
+	case p.goal.Power == Stopped:
 		if p.running() {
 			p.requireUnused()
 			p.planStop(p.redefines || p.have.Stored != nil)
 		}
-	case p.wish.Power == Running && !p.running():
+	case p.goal.Power == Running && !p.running():
 		p.planStart("start", module.Changed("inactive", "active", "state"))
 	case restarts:
 		p.plan.Destructive = true
@@ -141,7 +142,7 @@ func (p *planner) planPresence() error {
 	case p.running():
 		p.planLive()
 	}
-	if had := p.have.Network != nil && p.have.Autostart; p.wish.Autostart != nil && *p.wish.Autostart != had {
+	if had := p.have.Network != nil && p.have.Autostart; p.goal.Autostart != nil && *p.goal.Autostart != had {
 		p.plan.Add("autostart", p.setAutostart, module.Changed(had, !had, "autostart"))
 	}
 	return nil
@@ -155,7 +156,7 @@ func (p *planner) planDefinition(stops bool) error {
 	definition, stored := p.definition(p.have.Network), p.have.Stored
 	var changes []module.Change
 	if stored == nil {
-		if p.wish.Persistent == nil && (p.wish.Autostart == nil || !*p.wish.Autostart) {
+		if p.goal.Persistent == nil && (p.goal.Autostart == nil || !*p.goal.Autostart) {
 			return nil
 		}
 		stored, changes = p.have.Live, []module.Change{module.Changed(false, true, "persistent")}
@@ -173,12 +174,12 @@ func (p *planner) planDefinition(stops bool) error {
 		for _, name := range p.droppedPortgroups(p.have.Network) {
 			p.plan.InUse(module.Use{
 				What: fmt.Sprintf("the portgroup %q, which the task does not list,", name), Users: p.have.users.ofPortgroup(name),
-				Remedy: "list it, or move them first", Forcible: true, Forced: p.wish.Force,
+				Remedy: "list it, or move them first", Forcible: true, Forced: p.goal.Force,
 			})
 		}
 		edits := xmldef.Changes(stored.node, want.node, diffKey)
 		next, changes = want.node, append(changes, edits...)
-		p.plan.Destructive = p.plan.Destructive || len(edits) > 0 || p.wish.Purge && len(p.have.live.patch.updates) > 0
+		p.plan.Destructive = p.plan.Destructive || len(edits) > 0 || p.goal.Purge && len(p.have.live.patch.updates) > 0
 	}
 	if len(changes) > 0 {
 		p.planDefine(next, changes)
@@ -187,14 +188,14 @@ func (p *planner) planDefinition(stops bool) error {
 }
 
 func (p *planner) planCreation() {
-	definition := p.wish.Definition
+	definition := p.goal.Definition
 	if p.have.uuidOwner != "" {
 		definition = withoutUUID(definition)
 		p.warn("it gets a UUID of its own, since the one in the XML belongs to %s; remove <uuid> from the XML", Title(p.have.uuidOwner))
 	}
 	want := makeTarget(definition, p.version, nil)
 	p.plan.Warnings = append(p.plan.Warnings, want.warnings...)
-	p.plan.Result["created"] = p.wish.Name
+	p.plan.Result["created"] = p.goal.Name
 	p.planDefine(want.node, append(xmldef.Changes(nil, want.node, diffKey), module.Changed("absent", "inactive", "state")))
 }
 
@@ -206,12 +207,18 @@ func withoutUUID(definition *etree.Element) *etree.Element {
 
 func (p *planner) planDefine(definition *node, changes []module.Change) {
 	p.redefines = true
-	define, text := p.define, xmldef.Format(definition.Source)
+	marked := definition.Source.Copy()
+	if p.have.Network == nil {
+		xmldef.Claim(marked, p.run.Owner(), p.have.host)
+	} else {
+		xmldef.OwnerMark.Put(marked, cmp.Or(p.have.Stored, p.have.Live).mark)
+	}
+	define, text := p.define, xmldef.Format(marked)
 	if bridge := bridgeOf(definition); ownsBridge(definition) && (bridge == "" || strings.Contains(bridge, "%d")) {
 		define = p.defineInTurn
 	}
 	store := func(ctx context.Context) error { return define(ctx, text) }
-	if p.wish.Power == Running && p.have.State() == "inactive" && p.have.fallback == nil {
+	if p.goal.Power == Running && p.have.State() == "inactive" && p.have.fallback == nil {
 		p.plan.Add("define", func(ctx context.Context) error { return p.defineWithFallback(ctx, store) }, changes...)
 	} else {
 		p.plan.Add("define", store, changes...)
@@ -235,7 +242,7 @@ func (p *planner) explainUnlisted(stored target) error {
 // planEntry updates the stored definition too, rather than replacing it, so that tasks on
 // other hosts can add their entries at the same time.
 func (p *planner) planEntry() error {
-	if p.wish.Entry == nil {
+	if p.goal.Entry == nil {
 		return nil
 	}
 	for _, side := range []struct {
@@ -252,7 +259,7 @@ func (p *planner) planEntry() error {
 		if side.dump == nil {
 			continue
 		}
-		planned, warnings, err := planEntry(side.dump, p.wish.Entry, p.version)
+		planned, warnings, err := planEntry(side.dump, p.goal.Entry, p.version)
 		if err != nil {
 			return err
 		}
@@ -297,7 +304,7 @@ func (p *planner) planLive() {
 		return
 	case p.have.users.any():
 		p.warn("the change is stored, but needs a restart, and the network is in use by %s; set restart=always to restart it and reconnect the guests", p.have.users)
-	case p.wish.Power == Running:
+	case p.goal.Power == Running:
 		p.warn("the change is stored, but needs a restart, which restart=never forbids")
 	default:
 		p.warn("the change is stored, but the running network does not have it; use state=present to apply it")

@@ -3,10 +3,8 @@ package network
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/beevik/etree"
-	golibvirt "github.com/digitalocean/go-libvirt"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
@@ -30,8 +28,8 @@ const (
 	Never    = "never"
 )
 
-// Wish is what a task asks of one network.
-type Wish struct {
+// goal is what the options of a Wish come to.
+type goal struct {
 	Name  string
 	Power Power
 	// Persistent asks for a stored definition, or for none. Nil leaves that alone.
@@ -48,55 +46,23 @@ type Wish struct {
 	MayBeMissing bool
 }
 
-func (w Wish) removes() bool { return w.Persistent != nil && !*w.Persistent }
+func (g goal) removes() bool { return g.Persistent != nil && !*g.Persistent }
 
 // deletes also counts stopping a transient network without storing it.
-func (w Wish) deletes(n *Network) bool {
-	return w.removes() || w.Power == Stopped && w.Persistent == nil && n.Stored == nil
-}
-
-// Resource brings a network to a Wish.
-type Resource struct {
-	wish   Wish
-	client *libvirt.Client
-	run    *module.Run
-
-	// given is the wish's definition with its masks, and seen adds the daemon's.
-	given *etree.Element
-	seen  []*etree.Element
-
-	version      uint64
-	handle       golibvirt.Network
-	disconnected []Interface
-}
-
-// New takes over the wish's XML.
-func New(wish Wish, client *libvirt.Client, run *module.Run) *Resource {
-	if wish.Definition != nil {
-		xmldef.Ensure(wish.Definition, "name").SetText(wish.Name)
-	}
-	for _, root := range []*etree.Element{wish.Definition, wish.Entry} {
-		if root == nil {
-			continue
-		}
-		// libvirt would take a template's line breaks for part of the name.
-		for _, name := range append(root.FindElements("dns/host/hostname"), root.SelectElements("hostname")...) {
-			name.SetText(strings.TrimSpace(name.Text()))
-		}
-	}
-	return &Resource{wish: wish, client: client, run: run, given: wish.Definition}
+func (g goal) deletes(n *Network) bool {
+	return g.removes() || g.Power == Stopped && g.Persistent == nil && n.Stored == nil
 }
 
 // Title names a network in messages.
 func Title(name string) string { return fmt.Sprintf("network %q", name) }
 
-func (r *Resource) String() string { return Title(r.wish.Name) }
+func (r *Wish) String() string { return Title(r.goal.Name) }
 
 // Locks names the network.
-func (r *Resource) Locks() []string { return []string{libvirt.LockName("network", r.wish.Name)} }
+func (r *Wish) Locks() []string { return []string{libvirt.LockName("network", r.goal.Name)} }
 
-// Snapshot is a network, nil if there is none, and what bears on changing it.
-type Snapshot struct {
+// snapshot is a network, nil if there is none, and what bears on changing it.
+type snapshot struct {
 	*Network
 	// live is how far the running network is from the wish.
 	live liveGap
@@ -111,6 +77,8 @@ type Snapshot struct {
 	fallback *fallback
 	// uuidOwner is the other network that has the UUID in the XML.
 	uuidOwner string
+	// host is only read for a fleet.
+	host string
 }
 
 type liveGap struct {
@@ -120,19 +88,23 @@ type liveGap struct {
 }
 
 // Observe reads the network, and its users if they matter.
-func (r *Resource) Observe(ctx context.Context) (have Snapshot, err error) {
-	if r.version == 0 && (r.wish.Definition != nil || r.wish.Entry != nil) {
-		if r.version, err = libvirt.Get(ctx, r.client, (*libvirt.RPC).ConnectGetLibVersion); err != nil {
+func (r *Wish) Observe(ctx context.Context) (have snapshot, err error) {
+	if r.version == 0 && (r.goal.Definition != nil || r.goal.Entry != nil) {
+		r.version, err = module.Remember(ctx, "version", func() (uint64, error) { return libvirt.Get(ctx, r.client, (*libvirt.RPC).ConnectGetLibVersion) })
+		if err != nil {
 			return have, err
 		}
 	}
-	if have.Network, err = Lookup(ctx, r.client, r.wish.Name); err != nil {
+	if have.host, err = r.client.Host(ctx, r.run); err != nil {
+		return have, err
+	}
+	if have.Network, err = Lookup(ctx, r.client, r.goal.Name); err != nil {
 		return have, err
 	}
 	if err := r.unmask(have.Network); err != nil {
 		return have, err
 	}
-	if r.wish.Power != AsItIs {
+	if r.goal.Power != AsItIs {
 		if err := r.readLeftovers(ctx, &have); err != nil {
 			return have, err
 		}
@@ -144,7 +116,7 @@ func (r *Resource) Observe(ctx context.Context) (have Snapshot, err error) {
 		r.handle, have.live = have.handle, r.measureLive(have.Network)
 	}
 	running := have.State() == "active"
-	starts := r.wish.Power == Running && (!running || have.live.needsRestart && r.wish.Restart != Never)
+	starts := r.goal.Power == Running && (!running || have.live.needsRestart && r.goal.Restart != Never)
 	if starts {
 		if have.obstacles, err = r.findStartObstacles(ctx, have.Network); err != nil {
 			return have, err
@@ -152,29 +124,29 @@ func (r *Resource) Observe(ctx context.Context) (have Snapshot, err error) {
 	}
 	if have.Network == nil {
 		// Guests may still run that were on a former network of this name.
-		if starts && r.wish.Definition != nil {
+		if starts && r.goal.Definition != nil {
 			all, err := Interfaces(ctx, r.client)
-			have.users.interfaces = plugged(all, r.wish.Name, bridgeToMake(r.next(nil)))
+			have.users.interfaces = plugged(all, r.goal.Name, bridgeToMake(r.next(nil)))
 			return have, err
 		}
 		return have, nil
 	}
-	mends := !starts && r.wish.Power == Running && r.wish.Restart == Always
-	if starts || mends || r.wish.Power == Stopped && running || r.wish.removes() {
+	mends := !starts && r.goal.Power == Running && r.goal.Restart == Always
+	if starts || mends || r.goal.Power == Stopped && running || r.goal.removes() {
 		have.users, err = findUsers(ctx, r.client, have.Network)
 	}
 	if err == nil && mends {
 		have.unplugged, err = have.findUnplugged(ctx, r.client, have.users.interfaces)
 	}
-	if err == nil && (r.wish.deletes(have.Network) || r.droppedPortgroups(have.Network) != nil) {
+	if err == nil && (r.goal.deletes(have.Network) || r.droppedPortgroups(have.Network) != nil) {
 		have.users.defined, err = definedUsers(ctx, r.client, have.Network)
 	}
 	return have, err
 }
 
 // readLeftovers finds what an interrupted restart has left.
-func (r *Resource) readLeftovers(ctx context.Context, have *Snapshot) error {
-	lot, err := parkingFor(r.wish.Name).lookup(ctx, r.client)
+func (r *Wish) readLeftovers(ctx context.Context, have *snapshot) error {
+	lot, err := parkingFor(r.goal.Name).lookup(ctx, r.client)
 	if have.parked = lot != nil; err == nil {
 		have.fallback, err = r.findFallback(ctx)
 	}
@@ -182,7 +154,7 @@ func (r *Resource) readLeftovers(ctx context.Context, have *Snapshot) error {
 }
 
 // unmask puts the network's secrets in the place of the masks in the task's XML.
-func (r *Resource) unmask(n *Network) (err error) {
+func (r *Wish) unmask(n *Network) (err error) {
 	var stored, live *etree.Element
 	if n != nil && n.Stored != nil {
 		stored = n.Stored.node.Source
@@ -191,34 +163,34 @@ func (r *Resource) unmask(n *Network) (err error) {
 		live = n.Live.node.Source
 	}
 	r.seen = []*etree.Element{r.given, stored, live}
-	if r.wish.Entry != nil {
-		_, err = xmldef.Unmask(r.wish.Entry, nil)
+	if r.goal.Entry != nil {
+		_, err = xmldef.Unmask(r.goal.Entry, nil)
 	} else if r.given != nil {
-		if r.wish.Definition, err = xmldef.Unmask(r.given, stored); err != nil {
-			r.wish.Definition, err = xmldef.Unmask(r.given, live)
+		if r.goal.Definition, err = xmldef.Unmask(r.given, stored); err != nil {
+			r.goal.Definition, err = xmldef.Unmask(r.given, live)
 		}
 	}
 	return err
 }
 
 // Scrub masks the secrets of the task's XML and of the network in an error.
-func (r *Resource) Scrub(err error) error { return xmldef.Scrub(err, append(r.seen, r.wish.Entry)...) }
+func (r *Wish) Scrub(err error) error { return xmldef.Scrub(err, append(r.seen, r.goal.Entry)...) }
 
 // definition is the task's, or the stored one for a task that only asks for a pending restart.
-func (r *Resource) definition(n *Network) *etree.Element {
-	if r.wish.Definition == nil && r.wish.Restart == Always && r.wish.Power == Running && n != nil && n.RestartPending() {
+func (r *Wish) definition(n *Network) *etree.Element {
+	if r.goal.Definition == nil && r.goal.Restart == Always && r.goal.Power == Running && n != nil && n.RestartPending() {
 		return n.Stored.node.Source
 	}
-	return r.wish.Definition
+	return r.goal.Definition
 }
 
-func (r *Resource) measureLive(n *Network) (gap liveGap) {
+func (r *Wish) measureLive(n *Network) (gap liveGap) {
 	definition := r.definition(n)
 	if n.Live == nil || definition == nil {
 		return gap
 	}
 	gap.target = makeTarget(definition, r.version, []*Dump{n.Live, n.Stored}, r.unlessPurging(n.Live)...)
-	if r.wish.Power == Running {
+	if r.goal.Power == Running {
 		gap.patch = planPatch(n.Live, gap.node)
 		gap.needsRestart = !gap.patch.complete
 	} else {
@@ -227,8 +199,8 @@ func (r *Resource) measureLive(n *Network) (gap liveGap) {
 	return gap
 }
 
-func (r *Resource) unlessPurging(dumps ...*Dump) []*Dump {
-	if r.wish.Purge {
+func (r *Wish) unlessPurging(dumps ...*Dump) []*Dump {
+	if r.goal.Purge {
 		return nil
 	}
 	return dumps
@@ -240,13 +212,13 @@ func (n *Network) RestartPending() bool {
 }
 
 // Report returns the network, and warns if libvirt stored something other than it was given.
-func (r *Resource) Report(_ context.Context, outcome module.Outcome[Snapshot]) (module.Data, error) {
+func (r *Wish) Report(_ context.Context, outcome module.Outcome[snapshot]) (module.Data, error) {
 	now := outcome.Now
 	if now.Network == nil {
 		return module.Data{"network": nil}, nil
 	}
-	if r.wish.Definition != nil && !outcome.Simulated && now.Network != outcome.Before.Network && now.Stored != nil {
-		want := makeTarget(r.wish.Definition, r.version, []*Dump{now.Stored, now.Live}, r.unlessPurging(now.Stored)...)
+	if r.goal.Definition != nil && !outcome.Simulated && now.Network != outcome.Before.Network && now.Stored != nil {
+		want := makeTarget(r.goal.Definition, r.version, []*Dump{now.Stored, now.Live}, r.unlessPurging(now.Stored)...)
 		var paths []string
 		for _, change := range xmldef.Changes(now.Stored.node, want.node) {
 			paths = append(paths, change.Path[0])

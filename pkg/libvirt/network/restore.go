@@ -53,14 +53,14 @@ func (p *planner) bringUp(ctx context.Context, parked bool) error {
 		return p.restored(err, "the previous definition was restored and is running", p.restoreLive(ctx, previous.xml, parked))
 	}
 	if parked && !p.have.parked {
-		if failure := parkingFor(p.wish.Name).remove(ctx, p.client); failure != nil {
+		if failure := parkingFor(p.goal.Name).remove(ctx, p.client); failure != nil {
 			return p.restored(err, "", failure)
 		}
 	}
 	switch {
 	case p.have.Network == nil:
 		return p.restored(err, "the new definition was removed again", p.undefine(ctx))
-	case previous == nil || p.wish.Definition == nil:
+	case previous == nil || p.goal.Definition == nil:
 		return err
 	}
 	failure := p.define(ctx, previous.xml)
@@ -93,7 +93,7 @@ func (p *planner) stopForRestart(ctx context.Context, previous fallback, parked 
 
 // startedMeanwhile covers a task on another host, and a start whose sender was killed.
 func (p *planner) startedMeanwhile(ctx context.Context) bool {
-	now, _ := Lookup(ctx, p.client, p.wish.Name) // the start's own error says more
+	now, _ := Lookup(ctx, p.client, p.goal.Name) // the start's own error says more
 	return now.State() == "active"
 }
 
@@ -119,7 +119,7 @@ func (p *planner) restoreLive(ctx context.Context, xml string, parked bool) erro
 		}
 	}
 	// A stored definition that the task does not give may be the only copy of somebody's edit.
-	if p.redefines && p.running() || p.wish.Definition == nil {
+	if p.redefines && p.running() || p.goal.Definition == nil {
 		if err := p.restoreStored(ctx); err != nil {
 			return err
 		}

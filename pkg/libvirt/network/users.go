@@ -14,6 +14,7 @@ import (
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // Interface is a network interface of a running guest.
@@ -34,7 +35,7 @@ func (i Interface) String() string { return "guest " + i.Guest + " (" + i.MAC + 
 // Interfaces reads the guests' XML, since libvirt's own list of ports misses those that name
 // a bridge. It is empty on a connection that has no hypervisor.
 func Interfaces(ctx context.Context, client *libvirt.Client) ([]Interface, error) {
-	return readInterfaces(ctx, client, golibvirt.ConnectListDomainsActive, 0)
+	return module.Remember(ctx, "running", func() ([]Interface, error) { return readInterfaces(ctx, client, golibvirt.ConnectListDomainsActive, 0) })
 }
 
 func readInterfaces(ctx context.Context, client *libvirt.Client,
@@ -60,8 +61,8 @@ func readInterfaces(ctx context.Context, client *libvirt.Client,
 			}
 			for _, element := range root.FindElements("devices/interface") {
 				all = append(all, Interface{
-					Guest: domain.Name, MAC: childAttr(element, "mac", "address"), Device: childAttr(element, "target", "dev"),
-					network: childAttr(element, "source", "network"), bridge: childAttr(element, "source", "bridge"),
+					Guest: domain.Name, MAC: xmldef.Attr(element, "mac", "address"), Device: xmldef.Attr(element, "target", "dev"),
+					network: xmldef.Attr(element, "source", "network"), bridge: xmldef.Attr(element, "source", "bridge"),
 					domain: domain, element: element,
 				})
 			}
@@ -72,13 +73,6 @@ func readInterfaces(ctx context.Context, client *libvirt.Client,
 		return nil, nil
 	}
 	return all, err
-}
-
-func childAttr(element *etree.Element, tag, name string) string {
-	if child := element.SelectElement(tag); child != nil {
-		return child.SelectAttrValue(name, "")
-	}
-	return ""
 }
 
 // plugged picks the interfaces that name the network, or the bridge.
@@ -117,28 +111,32 @@ func (u users) String() string {
 }
 
 // certain names those that would lose their link, or could no longer start, without the network.
-func (u users) certain(n *Network, deleted bool) []string {
-	names, interfaces := slices.Clone(u.others), slices.Concat(u.interfaces, u.parked)
-	if deleted {
-		interfaces = append(interfaces, u.defined...)
+func (u users) certain(n *Network, deleted bool) (all []module.User) {
+	for _, other := range u.others {
+		all = append(all, module.User{Label: other})
 	}
-	for _, i := range interfaces {
-		// A bridge of the host outlasts the network.
-		if i.network == n.Name() || ownsBridge(n.Current().node) || i.network == parkingFor(n.Name()).name {
-			names = append(names, fmt.Sprintf("guest %q", i.Guest))
+	add := func(interfaces []Interface, onlyRunning bool) {
+		for _, i := range interfaces {
+			// A bridge of the host outlasts the network.
+			if i.network == n.Name() || ownsBridge(n.Current().node) || i.network == parkingFor(n.Name()).name {
+				all = append(all, libvirt.GuestUser(i.Guest, onlyRunning))
+			}
 		}
 	}
-	return names
+	if add(slices.Concat(u.interfaces, u.parked), true); deleted {
+		add(u.defined, false)
+	}
+	return all
 }
 
 // droppedPortgroups names those of the stored definition that the task's lacks.
-func (r *Resource) droppedPortgroups(n *Network) (names []string) {
-	if r.wish.Definition == nil {
+func (r *Wish) droppedPortgroups(n *Network) (names []string) {
+	if r.goal.Definition == nil {
 		return nil
 	}
 	for _, group := range cmp.Or(n.Stored, n.Live).node.All("portgroup") {
 		listed := func(given *etree.Element) bool { return given.SelectAttrValue("name", "") == group.Attr("name") }
-		if !slices.ContainsFunc(r.wish.Definition.SelectElements("portgroup"), listed) {
+		if !slices.ContainsFunc(r.goal.Definition.SelectElements("portgroup"), listed) {
 			names = append(names, group.Attr("name"))
 		}
 	}
@@ -146,17 +144,17 @@ func (r *Resource) droppedPortgroups(n *Network) (names []string) {
 }
 
 // ofPortgroup names the guests that could no longer start without a portgroup.
-func (u users) ofPortgroup(name string) (names []string) {
+func (u users) ofPortgroup(name string) (all []module.User) {
 	for _, i := range u.defined {
-		if childAttr(i.element, "source", "portgroup") == name {
-			names = append(names, fmt.Sprintf("guest %q", i.Guest))
+		if xmldef.Attr(i.element, "source", "portgroup") == name {
+			all = append(all, libvirt.GuestUser(i.Guest, false))
 		}
 	}
-	return names
+	return all
 }
 
 func definedUsers(ctx context.Context, client *libvirt.Client, n *Network) ([]Interface, error) {
-	all, err := readInterfaces(ctx, client, 0, golibvirt.DomainXMLInactive)
+	all, err := module.Remember(ctx, "defined", func() ([]Interface, error) { return readInterfaces(ctx, client, 0, golibvirt.DomainXMLInactive) })
 	return plugged(all, n.Name(), bridgeOf(n.Current().node)), err
 }
 
@@ -232,7 +230,7 @@ func (n *Network) findUnplugged(ctx context.Context, client *libvirt.Client, int
 	}
 	onBridge, readable := bridgePorts(client, n.Live.node)
 	return slices.DeleteFunc(slices.Clone(interfaces), func(i Interface) bool {
-		id := childAttr(i.element, "source", "portid")
+		id := xmldef.Attr(i.element, "source", "portid")
 		if readable || id == "" {
 			return !readable || i.Device == "" || slices.Contains(onBridge, i.Device)
 		}

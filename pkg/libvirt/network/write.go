@@ -9,7 +9,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-func (r *Resource) define(ctx context.Context, text string) error {
+func (r *Wish) define(ctx context.Context, text string) error {
 	return r.client.Write(ctx, func(rpc *libvirt.RPC) error {
 		handle, err := rpc.NetworkDefineXML(text)
 		if err == nil {
@@ -21,7 +21,7 @@ func (r *Resource) define(ctx context.Context, text string) error {
 
 // defineInTurn is for a definition whose bridge libvirt has to name. It picks a free name some
 // time before it marks it as taken, so that simultaneous networks can get the same.
-func (r *Resource) defineInTurn(ctx context.Context, text string) error {
+func (r *Wish) defineInTurn(ctx context.Context, text string) error {
 	release, err := hostlock.Acquire(ctx, libvirt.LockName("bridge", "names"))
 	if err != nil && !errors.Is(err, hostlock.ErrUnavailable) {
 		return module.Refused(err)
@@ -30,21 +30,21 @@ func (r *Resource) defineInTurn(ctx context.Context, text string) error {
 	return r.define(ctx, text)
 }
 
-func (r *Resource) undefine(ctx context.Context) error {
+func (r *Wish) undefine(ctx context.Context) error {
 	return r.client.Write(ctx, func(rpc *libvirt.RPC) error { return rpc.NetworkUndefine(r.handle) })
 }
 
-func (r *Resource) start(ctx context.Context) error {
+func (r *Wish) start(ctx context.Context) error {
 	return r.client.Job(ctx, func(rpc *libvirt.RPC) error { return rpc.NetworkCreate(r.handle) })
 }
 
-func (r *Resource) stop(ctx context.Context) error {
+func (r *Wish) stop(ctx context.Context) error {
 	return r.client.Job(ctx, func(rpc *libvirt.RPC) error { return rpc.NetworkDestroy(r.handle) })
 }
 
-func (r *Resource) setAutostart(ctx context.Context) error {
+func (r *Wish) setAutostart(ctx context.Context) error {
 	var flag int32
-	if *r.wish.Autostart {
+	if *r.goal.Autostart {
 		flag = 1
 	}
 	return r.client.Write(ctx, func(rpc *libvirt.RPC) error { return rpc.NetworkSetAutostart(r.handle, flag) })

@@ -39,6 +39,21 @@ func (f Files) Foreign() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(f)), func(name string) bool { return slices.Contains(known, name) })
 }
 
+// Config is the reverse of FromConfig. It is nil if that could not make these files.
+func (f Files) Config() map[string]string {
+	_, hasMeta := f["meta-data"]
+	if _, hasUser := f["user-data"]; !hasMeta || !hasUser || len(f.Foreign()) > 0 {
+		return nil
+	}
+	config := map[string]string{}
+	for key, name := range fileNames {
+		if content, has := f[name]; has {
+			config[key] = content
+		}
+	}
+	return config
+}
+
 // FromConfig renders the keys METADATA, USERDATA and NETWORK_CONFIG, and lists any others. Text is
 // taken as it is, and anything else becomes YAML. There are no files if it has none of the keys.
 func FromConfig(config map[string]any) (files Files, unknown []string, err error) {

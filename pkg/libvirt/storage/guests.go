@@ -10,6 +10,7 @@ import (
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // Disk is one use that a guest makes of a file, a volume or a folder.
@@ -38,12 +39,16 @@ func (d Disk) User() string {
 	return fmt.Sprintf("guest %q", d.Guest.Name)
 }
 
-// UserNames names the guests behind the disks.
-func UserNames(disks []Disk) (names []string) {
+// GuestUsers names the guests behind the disks.
+func GuestUsers(disks []Disk) (users []module.User) {
 	for _, disk := range disks {
-		names = append(names, disk.User())
+		user := libvirt.GuestUser(disk.Guest.Name, disk.Live)
+		if user.Label = disk.User(); disk.Snapshot != "" || disk.Saved {
+			user.Ref = libvirt.GuestRecordsRef(disk.Guest.Name)
+		}
+		users = append(users, user)
 	}
-	return names
+	return users
 }
 
 func (u *Usage) readGuests(rpc *libvirt.RPC) error {
@@ -127,7 +132,7 @@ func (u *Usage) readSnapshots(rpc *libvirt.RPC, guest golibvirt.Domain) error {
 		for _, element := range root.FindElements("disks/disk") {
 			u.addDisk(element, template)
 		}
-		u.add(template, Source{Path: Attr(root, "memory", "file")})
+		u.add(template, Source{Path: xmldef.Attr(root, "memory", "file")})
 	}
 	return nil
 }
@@ -155,7 +160,7 @@ func (u *Usage) addGuest(root *etree.Element, template Disk) {
 	}
 	// QEMU's own arguments can name any file, as in file=/srv/a.img,format=raw or in JSON.
 	for _, argument := range root.FindElements("commandline/arg") {
-		for word := range strings.FieldsFuncSeq(Attr(argument, ".", "value"), func(r rune) bool { return strings.ContainsRune(`,="`, r) }) {
+		for word := range strings.FieldsFuncSeq(xmldef.Attr(argument, ".", "value"), func(r rune) bool { return strings.ContainsRune(`,="`, r) }) {
 			if strings.HasPrefix(word, "/") {
 				u.add(template, Source{Path: word})
 			}
@@ -166,12 +171,12 @@ func (u *Usage) addGuest(root *etree.Element, template Disk) {
 // addDisk also adds the backing images, data file and mirror that the element spells out.
 func (u *Usage) addDisk(element *etree.Element, template Disk) {
 	if template.Snapshot == "" && !template.Saved {
-		template.Target = Attr(element, "target", "dev")
+		template.Target = xmldef.Attr(element, "target", "dev")
 	}
 	for _, source := range element.FindElements(".//source") {
 		disk, parent := template, source.Parent()
-		if disk.Format = Attr(parent, "format", "type"); parent == element {
-			disk.Format = Attr(element, "driver", "type")
+		if disk.Format = xmldef.Attr(parent, "format", "type"); parent == element {
+			disk.Format = xmldef.Attr(element, "driver", "type")
 		}
 		disk.Written = (parent == element || parent.Tag == "mirror") && element.SelectElement("readonly") == nil
 		disk.Private = disk.Written && parent == element && element.SelectAttrValue("device", "disk") == "disk" &&

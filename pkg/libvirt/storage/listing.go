@@ -91,7 +91,7 @@ func look(ctx context.Context, client *libvirt.Client, pool *Pool, names ...stri
 // Download copies at most size bytes from the start of a volume, also of one that the daemon has not listed yet.
 func Download(ctx context.Context, client *libvirt.Client, volume *Volume, into io.Writer, size uint64) error {
 	err := client.Download(ctx, volume.StorageVol, into, size)
-	if !libvirt.HasCode(err, golibvirt.ErrNoStorageVol) {
+	if !libvirt.HasCode(err, golibvirt.ErrNoStorageVol, golibvirt.ErrNoStoragePool, golibvirt.ErrOperationInvalid) {
 		return err
 	}
 	return withProbe(ctx, client, path.Dir(volume.Path), func(ctx context.Context, opened probe) error {

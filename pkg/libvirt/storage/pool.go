@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"path"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // Pool is a pool with the definition that is in effect.
@@ -26,18 +28,6 @@ func ReadPool(rpc *libvirt.RPC, handle golibvirt.StoragePool, active bool) (*Poo
 	}
 	definition, err := xmldef.ParseDump(text, "pool")
 	return &Pool{StoragePool: handle, Active: active, Definition: definition}, err
-}
-
-func findPool(rpc *libvirt.RPC, name string) (*Pool, error) {
-	handle, err := rpc.StoragePoolLookupByName(name)
-	if err != nil {
-		return nil, err
-	}
-	active, err := rpc.StoragePoolIsActive(handle)
-	if err != nil {
-		return nil, err
-	}
-	return ReadPool(rpc, handle, active != 0)
 }
 
 func readPools(rpc *libvirt.RPC) (pools []*Pool, err error) {
@@ -63,19 +53,19 @@ func readPools(rpc *libvirt.RPC) (pools []*Pool, err error) {
 }
 
 // Type is dir, logical and so on.
-func (p *Pool) Type() string { return Attr(p.Definition, ".", "type") }
+func (p *Pool) Type() string { return xmldef.Attr(p.Definition, ".", "type") }
 
 // Folder returns the folder whose files are the pool's volumes, or "" for a pool of another kind.
 func (p *Pool) Folder() string {
 	if !slices.Contains([]string{"dir", "fs", "netfs", "vstorage"}, p.Type()) {
 		return ""
 	}
-	return Text(p.Definition, "target/path")
+	return xmldef.Text(p.Definition, "target/path")
 }
 
 // Home returns the folder in which nothing but this pool's volumes appear, or "". Pools of partitions and LUNs share theirs.
 func (p *Pool) Home() string {
-	name := Text(p.Definition, "source/name")
+	name := xmldef.Text(p.Definition, "source/name")
 	if name == "" {
 		name = p.Name
 	}
@@ -90,5 +80,26 @@ func (p *Pool) Home() string {
 
 // export is what the names of the pool's volumes start with on the server that it gets them from.
 func (p *Pool) export() string {
-	return path.Join(Text(p.Definition, "source/name"), Attr(p.Definition, "source/dir", "path"))
+	return path.Join(xmldef.Text(p.Definition, "source/name"), xmldef.Attr(p.Definition, "source/dir", "path"))
+}
+
+// FindPool returns nil if there is no such pool.
+func FindPool(ctx context.Context, client *libvirt.Client, name string) (*Pool, error) {
+	pool, err := module.Remember(ctx, name, func() (*Pool, error) {
+		return libvirt.Get(ctx, client, func(rpc *libvirt.RPC) (*Pool, error) {
+			handle, err := rpc.StoragePoolLookupByName(name)
+			if err != nil {
+				return nil, err
+			}
+			active, err := rpc.StoragePoolIsActive(handle)
+			if err != nil {
+				return nil, err
+			}
+			return ReadPool(rpc, handle, active != 0)
+		})
+	})
+	if libvirt.IsNotFound(err) {
+		return nil, nil
+	}
+	return pool, err
 }

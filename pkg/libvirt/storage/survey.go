@@ -8,10 +8,15 @@ import (
 	"strings"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // SurveyGuests reads only what the guests' definitions name, and no backing chain.
 func SurveyGuests(ctx context.Context, client *libvirt.Client) (*Usage, error) {
+	return module.Remember(ctx, "guests", func() (*Usage, error) { return surveyGuests(ctx, client) })
+}
+
+func surveyGuests(ctx context.Context, client *libvirt.Client) (*Usage, error) {
 	usage := &Usage{local: client.Local(), images: map[string]*Volume{}}
 	return usage, client.Read(ctx, func(rpc *libvirt.RPC) (err error) {
 		if err := usage.readGuests(rpc); err != nil {
@@ -25,7 +30,11 @@ func SurveyGuests(ctx context.Context, client *libvirt.Client) (*Usage, error) {
 // Survey reads the Usage from the files as they are at this moment. It refreshes no pool.
 // It costs some calls for each guest and volume, so it is for tasks that are about to write.
 func Survey(ctx context.Context, client *libvirt.Client) (*Usage, error) {
-	usage, err := SurveyGuests(ctx, client)
+	return module.Remember(ctx, "all", func() (*Usage, error) { return survey(ctx, client) })
+}
+
+func survey(ctx context.Context, client *libvirt.Client) (*Usage, error) {
+	usage, err := surveyGuests(ctx, client)
 	if err == nil {
 		err = client.Read(ctx, sweepProbes)
 	}

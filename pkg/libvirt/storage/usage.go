@@ -178,12 +178,12 @@ func (u *Usage) Sharing(file string) []Disk {
 }
 
 // Dependents names all that would suffer from the loss of a volume.
-func (u *Usage) Dependents(volume *Volume) []string {
+func (u *Usage) Dependents(volume *Volume) []module.User {
 	disks := slices.Concat(u.Users(volume), u.Sharing(volume.Path))
 	if volume.Type == "dir" {
 		disks = append(disks, u.Using(func(source Source) bool { return u.Within(u.pathOf(source), volume.Path) })...)
 	}
-	return append(UserNames(disks), VolumeNames(u.Overlays(volume))...)
+	return append(GuestUsers(disks), VolumeUsers(u.Overlays(volume))...)
 }
 
 // InPool tells whether a source is one of a pool's volumes, or a file in its folder.

@@ -2,6 +2,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/beevik/etree"
 	golibvirt "github.com/digitalocean/go-libvirt"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
@@ -44,12 +44,12 @@ func (v *Volume) needs() (sources []Source) {
 	return sources
 }
 
-// VolumeNames names volumes in a message.
-func VolumeNames(volumes []*Volume) (names []string) {
+// VolumeUsers names volumes that depend on something.
+func VolumeUsers(volumes []*Volume) (users []module.User) {
 	for _, volume := range volumes {
-		names = append(names, fmt.Sprintf("volume %q in pool %q", volume.Name, volume.Pool))
+		users = append(users, module.User{Ref: libvirt.VolumeRef(volume.Pool, volume.Name), Label: fmt.Sprintf("volume %q in pool %q", volume.Name, volume.Pool)})
 	}
-	return names
+	return users
 }
 
 // Find returns nil if the pool has no such volume.
@@ -78,14 +78,14 @@ func Read(rpc *libvirt.RPC, handle golibvirt.StorageVol) (*Volume, error) {
 		return nil, err
 	}
 	volume := &Volume{
-		StorageVol: handle, XML: maskCephKey(text), Type: Attr(root, ".", "type"), Path: Text(root, "target/path"),
-		Format:  Attr(root, "target/format", "type"),
-		Backing: Text(root, "backingStore/path"), BackingFormat: Attr(root, "backingStore/format", "type"),
+		StorageVol: handle, XML: maskCephKey(text), Type: xmldef.Attr(root, ".", "type"), Path: xmldef.Text(root, "target/path"),
+		Format:  xmldef.Attr(root, "target/format", "type"),
+		Backing: xmldef.Text(root, "backingStore/path"), BackingFormat: xmldef.Attr(root, "backingStore/format", "type"),
 	}
-	volume.Capacity, _ = xmldef.Bytes(Text(root, "capacity"), Attr(root, "capacity", "unit"))
-	volume.Physical, _ = xmldef.Bytes(Text(root, "physical"), Attr(root, "physical", "unit"))
-	if changed := Text(root, "target/timestamps/ctime"); changed != "" && volume.Type == "file" {
-		volume.stamp = fmt.Sprint(changed, " ", Text(root, "target/timestamps/mtime"), " ", volume.Physical, " ", Text(root, "allocation"))
+	volume.Capacity, _ = xmldef.Bytes(xmldef.Text(root, "capacity"), xmldef.Attr(root, "capacity", "unit"))
+	volume.Physical, _ = xmldef.Bytes(xmldef.Text(root, "physical"), xmldef.Attr(root, "physical", "unit"))
+	if changed := xmldef.Text(root, "target/timestamps/ctime"); changed != "" && volume.Type == "file" {
+		volume.stamp = fmt.Sprint(changed, " ", xmldef.Text(root, "target/timestamps/mtime"), " ", volume.Physical, " ", xmldef.Text(root, "allocation"))
 	}
 	return volume, nil
 }
@@ -132,22 +132,6 @@ func readVolumes(rpc *libvirt.RPC, pool golibvirt.StoragePool, names []string) (
 	return volumes, ghosts, nil
 }
 
-// Text returns the text of the element at path, or "".
-func Text(root *etree.Element, path string) string {
-	if element := root.FindElement(path); element != nil {
-		return element.Text()
-	}
-	return ""
-}
-
-// Attr returns an attribute of the element at path, or "".
-func Attr(root *etree.Element, path, name string) string {
-	if element := root.FindElement(path); element != nil {
-		return element.SelectAttrValue(name, "")
-	}
-	return ""
-}
-
 // IsBusy tells whether the daemon refused because a volume is being created, copied or wiped. No code tells that.
 func IsBusy(err error) bool {
 	var answer golibvirt.Error
@@ -177,9 +161,9 @@ func Delete(ctx context.Context, client *libvirt.Client, volume golibvirt.Storag
 	if !libvirt.HasCode(err, golibvirt.ErrNoStorageVol) {
 		return err
 	}
-	pool, err := libvirt.Get(ctx, client, func(rpc *libvirt.RPC) (*Pool, error) { return findPool(rpc, volume.Pool) })
-	if err != nil {
-		return module.Refused(err)
+	pool, err := FindPool(ctx, client, volume.Pool)
+	if pool == nil {
+		return module.Refused(cmp.Or(err, fmt.Errorf("somebody has removed the pool %q meanwhile; run the task again", volume.Pool)))
 	}
 	if err := Refresh(ctx, client, pool); err != nil {
 		return err

@@ -55,3 +55,56 @@ func collectPrefixes(element *etree.Element, used map[string]bool) {
 		collectPrefixes(child, used)
 	}
 }
+
+// Text returns the text of the element at path, or "".
+func Text(root *etree.Element, path string) string {
+	if element := root.FindElement(path); element != nil {
+		return element.Text()
+	}
+	return ""
+}
+
+// Attr returns an attribute of the element at path, or "".
+func Attr(root *etree.Element, path, name string) string {
+	if element := root.FindElement(path); element != nil {
+		return element.SelectAttrValue(name, "")
+	}
+	return ""
+}
+
+// Remove takes out the elements at each path.
+func Remove(root *etree.Element, paths ...string) {
+	for _, path := range paths {
+		for _, element := range root.FindElements(path) {
+			element.Parent().RemoveChild(element)
+		}
+	}
+}
+
+// Pretty gives a definition as a person would write it, an element on each line.
+func Pretty(root *etree.Element) string {
+	root = root.Copy()
+	indent(root, "\n")
+	var text strings.Builder
+	root.WriteTo(&text, &etree.WriteSettings{CanonicalAttrVal: true, CanonicalText: true, AttrSingleQuote: !strings.Contains(Format(root), "'")})
+	return text.String() + "\n"
+}
+
+// indent leaves alone an element that has text of its own, in which white space can have meaning.
+func indent(element *etree.Element, margin string) {
+	children := element.ChildElements()
+	if strings.TrimSpace(ownText(element)) != "" || len(children) == 0 && !strings.Contains(ownText(element), "\n") {
+		return
+	}
+	for len(element.Child) > 0 {
+		element.RemoveChildAt(len(element.Child) - 1)
+	}
+	for _, child := range children {
+		indent(child, margin+"  ")
+		element.CreateText(margin + "  ")
+		element.AddChild(child)
+	}
+	if len(children) > 0 {
+		element.CreateText(margin)
+	}
+}

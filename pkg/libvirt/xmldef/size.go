@@ -29,3 +29,15 @@ func Bytes(number, unit string) (size uint64, ok bool) {
 	}
 	return size, true
 }
+
+// RoundSize spells a size in the largest unit that keeps it whole.
+func RoundSize(bytes uint64) (number, unit string) {
+	unit = "B"
+	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB"} {
+		if bytes == 0 || bytes%1024 != 0 {
+			break
+		}
+		bytes, unit = bytes/1024, larger
+	}
+	return strconv.FormatUint(bytes, 10), unit
+}

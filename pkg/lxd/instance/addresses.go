@@ -17,7 +17,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
-func (in *Instance) currentAddresses(ctx context.Context, instance *api.Instance) (map[string][]string, error) {
+func (in *Wish) currentAddresses(ctx context.Context, instance *api.Instance) (map[string][]string, error) {
 	var state api.InstanceState
 	if stateOf(instance) != Started {
 		return ipv4Addresses(state), nil
@@ -26,11 +26,11 @@ func (in *Instance) currentAddresses(ctx context.Context, instance *api.Instance
 	return ipv4Addresses(state), err
 }
 
-func (in *Instance) awaitAddresses(ctx context.Context, instance *api.Instance) (addresses map[string][]string, err error) {
+func (in *Wish) awaitAddresses(ctx context.Context, instance *api.Instance) (addresses map[string][]string, err error) {
 	var lacking []string
 	err = poll.Until(ctx, poll.Seconds(in.Timeout), 250*time.Millisecond, func() (bool, error) {
 		var state api.InstanceState
-		endTurn := in.takeTurn()
+		endTurn := in.client.TakeTurn()
 		err := in.client.Get(ctx, in.path("state"), &state)
 		endTurn()
 		// While the guest reboots, the server may fail to read its state.

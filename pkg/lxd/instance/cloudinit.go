@@ -27,7 +27,7 @@ type cloudInit struct {
 
 func (c cloudInit) finished() bool { return c.Status != "running" && c.Status != "not started" }
 
-func (in *Instance) awaitCloudInit(ctx context.Context) (cloudInit, error) {
+func (in *Wish) awaitCloudInit(ctx context.Context) (cloudInit, error) {
 	start, timeout := time.Now(), poll.Seconds(in.CloudInitTimeout)
 	status := cloudInit{Status: "not started", Errors: []string{}}
 	command := []string{"cloud-init", "status", "--format", "json"}

@@ -14,7 +14,7 @@ import (
 )
 
 // initialSettings are those of the instance to be created, as far as they can be known.
-func (in *Instance) initialSettings(from origin) api.InstancePut {
+func (in *Wish) initialSettings(from origin) api.InstancePut {
 	base := api.InstancePut{Profiles: []string{"default"}}
 	if from.original != nil {
 		base = from.original.Writable()
@@ -34,14 +34,14 @@ func (in *Instance) initialSettings(from origin) api.InstancePut {
 	return settings
 }
 
-func (in *Instance) initialType(from origin) string {
+func (in *Wish) initialType(from origin) string {
 	if from.original != nil && from.original.Type != "" {
 		return from.original.Type
 	}
 	return in.Type
 }
 
-func (in *Instance) createChanges(from origin) []module.Change {
+func (in *Wish) createChanges(from origin) []module.Change {
 	changes := wholeChanges(in.initialType(from), in.initialSettings(from), false)
 	for _, key := range []string{"type", "server", "alias", "fingerprint", "source", "project", "image_registry"} {
 		changes = append(changes, lxd.ValueChanges("", from.text(key), "instance", "source", key)...)
@@ -50,7 +50,7 @@ func (in *Instance) createChanges(from origin) []module.Change {
 	return append(changes, lxd.ConfigChanges(nil, properties, "instance", "source", "properties")...)
 }
 
-func (in *Instance) create(ctx context.Context, from origin) (err error) {
+func (in *Wish) create(ctx context.Context, from origin) (err error) {
 	// The source is a map, so that keys unknown to the client library reach the server.
 	body := struct {
 		api.InstancePut
@@ -76,7 +76,7 @@ func (in *Instance) create(ctx context.Context, from origin) (err error) {
 	return module.Partial(in.update(ctx, true))
 }
 
-func (in *Instance) explainCreation(ctx context.Context, err error) error {
+func (in *Wish) explainCreation(ctx context.Context, err error) error {
 	if !lxd.IsServersWord(err) {
 		return err
 	}

@@ -18,7 +18,7 @@ func isProtected(config map[string]string) bool { return shared.IsTrue(config[pr
 // contents names what the server deletes along with an instance.
 type contents struct{ snapshots, backups []string }
 
-func (in *Instance) readContents(ctx context.Context) (held contents, err error) {
+func (in *Wish) readContents(ctx context.Context) (held contents, err error) {
 	if held.snapshots, err = in.client.Names(ctx, in.path("snapshots")); err == nil {
 		held.backups, err = in.client.Names(ctx, in.path("backups"))
 	}
@@ -38,12 +38,12 @@ func lossChanges(instance *api.Instance, held contents) []module.Change {
 }
 
 // vanishes tells whether the task deletes an instance by stopping it.
-func (in *Instance) vanishes(found *api.Instance) bool {
+func (in *Wish) vanishes(found *api.Instance) bool {
 	return found != nil && in.State == Stopped && stateOf(found) != Stopped && in.settingsOver(found.Writable()).Ephemeral
 }
 
 // markAndDelete leaves a mark first, since the server removes the files before the record.
-func (in *Instance) markAndDelete(ctx context.Context, before Mark) error {
+func (in *Wish) markAndDelete(ctx context.Context, before Mark) error {
 	// A mark that is there already keeps other tasks away just as well.
 	if before.Job == deleting || before.Job == Restoring || before.Job == creating && before.inherited {
 		return in.delete(ctx)
@@ -64,7 +64,7 @@ func (in *Instance) markAndDelete(ctx context.Context, before Mark) error {
 	return module.Partial(err)
 }
 
-func (in *Instance) delete(ctx context.Context) error {
+func (in *Wish) delete(ctx context.Context) error {
 	_, err := in.client.Write(ctx, lxd.Request{Method: http.MethodDelete, Path: in.path()})
 	if !lxd.IsServersWord(err) {
 		return err

@@ -30,6 +30,8 @@ type Mark struct {
 	Source string
 	// Running says that the job interrupts a running instance: this one, or a copy's original.
 	Running bool
+	// owner is the fleet that is creating the instance.
+	owner string
 	// inherited means that the mark was put on another instance, of which this is a copy, or under another name.
 	inherited bool
 }
@@ -38,7 +40,7 @@ type Mark struct {
 func MarkOf(instance *api.Instance) Mark {
 	fields, _ := url.ParseQuery(instance.Config[lxd.MarkKey]) // what cannot be read is no mark
 	return Mark{
-		Job: fields.Get("job"), Source: fields.Get("source"), Running: fields.Has("running"),
+		Job: fields.Get("job"), Source: fields.Get("source"), Running: fields.Has("running"), owner: fields.Get("fleet"),
 		inherited: fields.Get("name") != instance.Name || fields.Get("project") != instance.Project,
 	}
 }
@@ -50,6 +52,9 @@ func (m Mark) encode(project, name string) string {
 	fields := url.Values{"job": {m.Job}, "project": {project}, "name": {name}}
 	if m.Source != "" {
 		fields.Set("source", m.Source)
+	}
+	if m.owner != "" {
+		fields.Set("fleet", m.owner)
 	}
 	if m.Running {
 		fields.Set("running", "true")
@@ -82,6 +87,7 @@ func patch(ctx context.Context, client *lxd.Client, name string, mark Mark, ephe
 func Lasting(config map[string]string) map[string]string {
 	kept := lxd.WithoutVolatile(config)
 	delete(kept, lxd.MarkKey)
+	delete(kept, lxd.OwnerKey)
 	return kept
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-func (in *Instance) findPeer(ctx context.Context, catalog *lxd.Catalog, from *origin) (err error) {
+func (in *Wish) findPeer(ctx context.Context, catalog *lxd.Catalog, from *origin) (err error) {
 	if from.source["operation"] != nil {
 		return nil // the user has opened the other side already
 	}

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -16,8 +15,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// Snapshot is an instance, nil when absent, with what the wanted changes depend on.
-type Snapshot struct {
+// snapshot is an instance, nil when absent, with what the wanted changes depend on.
+type snapshot struct {
 	instance       *api.Instance
 	projectMissing bool
 	origin         origin
@@ -28,39 +27,37 @@ type Snapshot struct {
 	offTarget bool
 	// refusal is an obstacle that no earlier task can clear.
 	refusal error
-}
-
-// Listed is what a first look shows. The jobs must have been read before the instance.
-type Listed struct {
-	Jobs lxd.Jobs
-	// Instance is nil when absent.
-	Instance *api.Instance
-	At       time.Time
+	fleet   fleetFacts
 }
 
 // Observe implements module.Resource. It takes two requests when nothing is to change.
-func (in *Instance) Observe(ctx context.Context) (have Snapshot, err error) {
-	listed := Listed{At: time.Now()}
-	if listed.Jobs, err = in.client.ListJobs(ctx); err != nil {
+func (in *Wish) Observe(ctx context.Context) (have snapshot, err error) {
+	began := module.ReadTime(ctx)
+	// The jobs must be read before the instance.
+	jobs, err := in.client.ListJobs(ctx)
+	if err != nil {
 		return have, err
 	}
-	if listed.Instance, err = in.find(ctx); err != nil {
+	found, err := in.find(ctx)
+	if err != nil {
 		return have, err
 	}
-	have, err = in.Survey(ctx, new(lxd.Catalog), listed, nil)
+	if have.instance, err = in.settle(ctx, found, jobs, began); err == nil {
+		have, err = in.survey(ctx, have.instance)
+	}
+	if err == nil {
+		have.fleet, err = in.readFleetFacts(ctx, have)
+	}
 	if _, known := in.run.Summary()["old_state"]; !known && (err == nil || have.instance != nil) && stateOf(have.instance) != "" {
 		in.run.Set(module.Data{"old_state": stateOf(have.instance)})
 	}
 	return have, err
 }
 
-// Survey completes an observation from a first look.
-// Coming tells whether another instance, which this one may copy, is sure to be made first.
-func (in *Instance) Survey(ctx context.Context, catalog *lxd.Catalog, listed Listed, coming func(project, name string) bool) (have Snapshot, err error) {
-	if have.instance, err = in.settle(ctx, listed); err != nil {
-		return have, err
-	}
-	found := have.instance
+// survey looks up what the wanted changes to an instance depend on.
+func (in *Wish) survey(ctx context.Context, found *api.Instance) (have snapshot, err error) {
+	catalog := new(lxd.Catalog)
+	have.instance = found
 	if stateOf(found) == "" {
 		return have, fmt.Errorf("%s reports the unknown status %q (%d); look at the instance on the server", in.client.Endpoint(), found.Status, found.StatusCode)
 	}
@@ -70,10 +67,10 @@ func (in *Instance) Survey(ctx context.Context, catalog *lxd.Catalog, listed Lis
 		if have.projectMissing = !exists; err != nil || in.State == Absent {
 			return have, err
 		} else if !exists {
-			have.origin, err = in.findOrigin(ctx, catalog, coming) // for the diff
+			have.origin, err = in.findOrigin(ctx, catalog) // for the diff
 			return have, err
 		}
-		return have, in.surveyCreation(ctx, catalog, &have, nil, coming)
+		return have, in.surveyCreation(ctx, catalog, &have, nil)
 	case in.State == Absent:
 		have.contents, err = in.readContents(ctx)
 		return have, err
@@ -81,7 +78,7 @@ func (in *Instance) Survey(ctx context.Context, catalog *lxd.Catalog, listed Lis
 		if remake, err := in.judgeUnfinished(ctx, &have); err != nil {
 			return have, err
 		} else if remake {
-			return have, in.surveyCreation(ctx, catalog, &have, found, coming)
+			return have, in.surveyCreation(ctx, catalog, &have, found)
 		}
 	}
 	if have.refusal = in.keepSecrets(found); have.refusal != nil {
@@ -99,10 +96,8 @@ func (in *Instance) Survey(ctx context.Context, catalog *lxd.Catalog, listed Lis
 }
 
 // surveyCreation looks up what it takes to make the instance, in place of a half-made one if there is a leftover.
-func (in *Instance) surveyCreation(ctx context.Context, catalog *lxd.Catalog, have *Snapshot, leftover *api.Instance,
-	coming func(project, name string) bool,
-) (err error) {
-	if have.origin, err = in.findOrigin(ctx, catalog, coming); err != nil {
+func (in *Wish) surveyCreation(ctx context.Context, catalog *lxd.Catalog, have *snapshot, leftover *api.Instance) (err error) {
+	if have.origin, err = in.findOrigin(ctx, catalog); err != nil {
 		return err
 	}
 	have.origin.leftover = leftover
@@ -114,7 +109,7 @@ func (in *Instance) surveyCreation(ctx context.Context, catalog *lxd.Catalog, ha
 	return in.checkDependencies(ctx, catalog, have, api.InstancePut{}, in.initialSettings(have.origin))
 }
 
-func (in *Instance) isOffTarget(ctx context.Context, catalog *lxd.Catalog, found *api.Instance) (bool, error) {
+func (in *Wish) isOffTarget(ctx context.Context, catalog *lxd.Catalog, found *api.Instance) (bool, error) {
 	name, isGroup := strings.CutPrefix(in.Target, "@")
 	if !isGroup || found.Location == "none" {
 		return in.Target != "" && in.Target != found.Location, nil
@@ -126,7 +121,7 @@ func (in *Instance) isOffTarget(ctx context.Context, catalog *lxd.Catalog, found
 	return group == nil || !slices.Contains(group.Members, found.Location), err
 }
 
-func (in *Instance) checkTarget(ctx context.Context, catalog *lxd.Catalog, have *Snapshot) error {
+func (in *Wish) checkTarget(ctx context.Context, catalog *lxd.Catalog, have *snapshot) error {
 	if in.Target == "" {
 		return nil
 	}
@@ -153,7 +148,7 @@ func (in *Instance) checkTarget(ctx context.Context, catalog *lxd.Catalog, have 
 }
 
 // checkDependencies looks up what the changed profiles and devices need.
-func (in *Instance) checkDependencies(ctx context.Context, catalog *lxd.Catalog, have *Snapshot, before, after api.InstancePut) error {
+func (in *Wish) checkDependencies(ctx context.Context, catalog *lxd.Catalog, have *snapshot, before, after api.InstancePut) error {
 	stays := have.instance != nil && have.origin.leftover == nil
 	changed := maps.Clone(after.Devices)
 	maps.DeleteFunc(changed, func(name string, device map[string]string) bool { return maps.Equal(device, before.Devices[name]) })

@@ -1,5 +1,4 @@
-// Package instance plans and applies the changes to one LXD or Incus instance,
-// for the single module and for fleets alike.
+// Package instance manages the containers and virtual machines of an LXD or Incus server.
 package instance
 
 import (

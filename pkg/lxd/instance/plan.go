@@ -14,8 +14,9 @@ import (
 )
 
 // Plan implements module.Resource.
-func (in *Instance) Plan(have Snapshot) (module.Plan, error) {
+func (in *Wish) Plan(have snapshot) (module.Plan, error) {
 	plan := module.Plan{Missing: have.missing, Blocked: have.blocked, Destructive: in.State == Absent}
+	plan.Is, plan.Owner = in.Refs(), have.fleet.owner
 	if have.projectMissing && in.State == Absent {
 		plan.Warnings = []string{fmt.Sprintf("project %q does not exist, so there is nothing to delete", in.Project)}
 	} else if have.projectMissing {
@@ -65,11 +66,12 @@ func (in *Instance) Plan(have Snapshot) (module.Plan, error) {
 	} else {
 		plan.Predicted = module.Data{"instance": in.describe(future, in.goal(from))}
 	}
+	in.link(&plan, have)
 	return plan, nil
 }
 
 // unmetWishes names what the task gives, and only a new instance gets.
-func (in *Instance) unmetWishes(have Snapshot) (warnings []string) {
+func (in *Wish) unmetWishes(have snapshot) (warnings []string) {
 	if have.instance == nil {
 		return nil
 	}
@@ -82,12 +84,12 @@ func (in *Instance) unmetWishes(have Snapshot) (warnings []string) {
 	return warnings
 }
 
-func (in *Instance) isOtherType(found *api.Instance) bool {
+func (in *Wish) isOtherType(found *api.Instance) bool {
 	return in.run.Given("type") && found.Type != in.Type
 }
 
 // future is the instance with the settings that it will have.
-func (in *Instance) future(have Snapshot) *api.Instance {
+func (in *Wish) future(have snapshot) *api.Instance {
 	if have.instance == nil {
 		future := &api.Instance{Name: in.Name, Project: in.Project, Type: in.initialType(have.origin), Location: in.Target}
 		future.SetWritable(in.initialSettings(have.origin))
@@ -101,7 +103,7 @@ func (in *Instance) future(have Snapshot) *api.Instance {
 }
 
 // guard finds what speaks against stopping or deleting the instance, before the first write.
-func (in *Instance) guard(plan *module.Plan, found, future *api.Instance, route []lifecycle.Transition) error {
+func (in *Wish) guard(plan *module.Plan, found, future *api.Instance, route []lifecycle.Transition) error {
 	if found == nil {
 		return nil
 	}
@@ -149,7 +151,7 @@ func updatePosition(route []lifecycle.Transition, before, after *api.Instance) i
 	return 0
 }
 
-func (in *Instance) step(move lifecycle.Transition, have Snapshot, future *api.Instance) module.Step {
+func (in *Wish) step(move lifecycle.Transition, have snapshot, future *api.Instance) module.Step {
 	step := module.Step{
 		Action:  move.Action,
 		Changes: []module.Change{module.Changed(move.From, move.To, "state")},

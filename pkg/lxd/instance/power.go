@@ -63,7 +63,7 @@ func isPassing(code api.StatusCode) bool {
 }
 
 // goal is the state that the route must end in.
-func (in *Instance) goal(from lifecycle.State) lifecycle.State {
+func (in *Wish) goal(from lifecycle.State) lifecycle.State {
 	switch {
 	case in.State == Present && from == Absent:
 		return Stopped
@@ -76,11 +76,11 @@ func (in *Instance) goal(from lifecycle.State) lifecycle.State {
 }
 
 // shutsDown tells whether a move asks the guest to shut down, and kills whether it cuts the power.
-func (in *Instance) shutsDown(move lifecycle.Transition) bool {
+func (in *Wish) shutsDown(move lifecycle.Transition) bool {
 	return endsRun(move) && !in.kills(move)
 }
 
-func (in *Instance) kills(move lifecycle.Transition) bool {
+func (in *Wish) kills(move lifecycle.Transition) bool {
 	return endsRun(move) && (in.ForceStop || move.From == broken)
 }
 
@@ -90,7 +90,7 @@ func endsRun(move lifecycle.Transition) bool {
 
 // restartEphemeral keeps the instance lasting until it runs again. If a shutdown outlasts the timeout,
 // the server makes it ephemeral again at once, and deletes it when the guest has finished.
-func (in *Instance) restartEphemeral(ctx context.Context, move lifecycle.Transition) error {
+func (in *Wish) restartEphemeral(ctx context.Context, move lifecycle.Transition) error {
 	if err := patch(ctx, in.client, in.Name, Mark{Job: restarting}, new(false)); err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (in *Instance) restartEphemeral(ctx context.Context, move lifecycle.Transit
 }
 
 // power makes one move. With resume, a start picks up the memory that a stateful stop has saved, which a plain one discards.
-func (in *Instance) power(ctx context.Context, move lifecycle.Transition, resume bool) error {
+func (in *Wish) power(ctx context.Context, move lifecycle.Transition, resume bool) error {
 	err := in.write(ctx, lxd.Request{Method: http.MethodPut, Path: in.path("state"), Body: api.InstanceStatePut{
 		Action: move.Action, Timeout: in.Timeout, Force: in.kills(move), Stateful: resume,
 	}})

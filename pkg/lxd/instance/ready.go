@@ -17,8 +17,8 @@ const leastProbeTime = 15 * time.Second
 
 // probe runs a command in the guest. The obstacle says why it cannot run yet, as while
 // a virtual machine's agent starts or the guest reboots.
-func (in *Instance) probe(ctx context.Context, deadline time.Time, command ...string) (exit lxd.Exit, obstacle, err error) {
-	endTurn := in.takeTurn()
+func (in *Wish) probe(ctx context.Context, deadline time.Time, command ...string) (exit lxd.Exit, obstacle, err error) {
+	endTurn := in.client.TakeTurn()
 	exit, err = in.client.Exec(ctx, in.Name, max(time.Until(deadline), leastProbeTime), command...)
 	endTurn()
 	if errors.Is(err, poll.ErrTimeout) {
@@ -35,7 +35,7 @@ func (in *Instance) probe(ctx context.Context, deadline time.Time, command ...st
 const rebootTime = 10 * time.Second
 
 // awaitRunning takes only a lasting stop for a failure.
-func (in *Instance) awaitRunning(ctx context.Context) (now *api.Instance, err error) {
+func (in *Wish) awaitRunning(ctx context.Context) (now *api.Instance, err error) {
 	err = poll.Until(ctx, rebootTime, time.Second, func() (done bool, err error) {
 		now, err = in.read(ctx)
 		return stateOf(now) == Started, err
@@ -46,7 +46,7 @@ func (in *Instance) awaitRunning(ctx context.Context) (now *api.Instance, err er
 	return now, err
 }
 
-func (in *Instance) awaitReady(ctx context.Context) error {
+func (in *Wish) awaitReady(ctx context.Context) error {
 	timeout := poll.Seconds(in.ReadyTimeout)
 	deadline := time.Now().Add(timeout)
 	var obstacle error

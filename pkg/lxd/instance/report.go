@@ -33,11 +33,11 @@ func Returns() []module.Return {
 }
 
 // Report implements module.Resource. Waiting happens here, as it is no change.
-func (in *Instance) Report(ctx context.Context, outcome module.Outcome[Snapshot]) (module.Data, error) {
+func (in *Wish) Report(ctx context.Context, outcome module.Outcome[snapshot]) (module.Data, error) {
 	now := outcome.Now.instance
 	data := module.Data{"old_state": stateOf(outcome.Before.instance), "instance": in.describe(now, stateOf(now))}
 	mustRun := in.State == Started || in.State == Restarted
-	wantsAddresses := in.WaitForIPv4 || len(in.WaitForInterfaces) > 0
+	wantsAddresses := in.wantsAddresses()
 	switch {
 	case !mustRun && (in.State != Present || stateOf(now) != Started):
 		return data, nil
@@ -67,7 +67,9 @@ func (in *Instance) Report(ctx context.Context, outcome module.Outcome[Snapshot]
 			return data, err
 		}
 	}
-	if wantsAddresses {
+	if known := outcome.Now.fleet.addresses; known != nil {
+		data["addresses"] = known
+	} else if wantsAddresses {
 		addresses, err := in.awaitAddresses(ctx, now)
 		data["addresses"] = addresses
 		return data, err
@@ -75,11 +77,13 @@ func (in *Instance) Report(ctx context.Context, outcome module.Outcome[Snapshot]
 	return data, nil
 }
 
-func (in *Instance) notRunning(state lifecycle.State) error {
+func (in *Wish) wantsAddresses() bool { return in.WaitForIPv4 || len(in.WaitForInterfaces) > 0 }
+
+func (in *Wish) notRunning(state lifecycle.State) error {
 	return fmt.Errorf("it should be running, but is %s; see `info %s --show-log` on the server", state, in.Name)
 }
 
-func (in *Instance) describe(instance *api.Instance, state lifecycle.State) module.Data {
+func (in *Wish) describe(instance *api.Instance, state lifecycle.State) module.Data {
 	if instance == nil {
 		return module.Data{}
 	}

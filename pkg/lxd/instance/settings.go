@@ -15,7 +15,7 @@ import (
 )
 
 // keepSecrets puts the stored values in the place of the placeholders that the task gives.
-func (in *Instance) keepSecrets(stored *api.Instance) error {
+func (in *Wish) keepSecrets(stored *api.Instance) error {
 	var configErr, devicesErr, descriptionErr error
 	in.config, configErr = lxd.KeepConfig("config", in.givenConfig, stored.Config)
 	in.devices, devicesErr = lxd.KeepDevices(in.givenDevices, stored.Devices)
@@ -26,7 +26,7 @@ func (in *Instance) keepSecrets(stored *api.Instance) error {
 }
 
 // wanted gives the settings that an existing instance should have. They are without a mark that has served its purpose.
-func (in *Instance) wanted(have *api.Instance) api.InstancePut {
+func (in *Wish) wanted(have *api.Instance) api.InstancePut {
 	want := in.settingsOver(have.Writable())
 	if mark := MarkOf(have); mark.Job == creating && isComplete(have) || mark.Job == restarting && in.Ephemeral != nil {
 		delete(want.Config, lxd.MarkKey)
@@ -55,7 +55,7 @@ func replacesAny(before, after api.InstancePut) bool {
 }
 
 // settingsOver lays the task's settings over an instance's, keeping what the task does not mention.
-func (in *Instance) settingsOver(have api.InstancePut) api.InstancePut {
+func (in *Wish) settingsOver(have api.InstancePut) api.InstancePut {
 	want := have
 	want.Config = lxd.MergeConfig(have.Config, in.lastingConfig())
 	if in.MergeDevices || in.devices == nil {
@@ -109,7 +109,7 @@ func wholeChanges(kind string, settings api.InstancePut, leaving bool) []module.
 // update writes the settings over a fresh reading, since a start or stop changes the volatile
 // keys. It then reads back: on LXD 5.0 an ETag does not stop every lost update.
 // Right after a creation, it also removes the creation's mark.
-func (in *Instance) update(ctx context.Context, justCreated bool) error {
+func (in *Wish) update(ctx context.Context, justCreated bool) error {
 	const tries = 10
 	wrote := justCreated
 	failure := errors.New("the server does not keep the settings as written; look for another writer, or a value that it respells")
@@ -126,6 +126,10 @@ func (in *Instance) update(ctx context.Context, justCreated bool) error {
 		}
 		if len(settingChanges(now.Writable(), want)) == 0 {
 			return nil
+		}
+		if err := in.passOnOwner(ctx, &now, want.Config); err != nil {
+			failure = module.Refused(err)
+			break
 		}
 		if err := in.write(ctx, lxd.Request{Method: http.MethodPut, Path: in.path(), Body: want, ETag: etag}); err != nil {
 			if wrote && lxd.IsBusy(err) {

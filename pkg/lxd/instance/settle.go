@@ -10,6 +10,7 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
@@ -23,9 +24,9 @@ var ChangingJobs = []string{
 }
 
 // settle returns the instance as it is once the server has finished with it. The jobs may be those of a killed task.
-func (in *Instance) settle(ctx context.Context, listed Listed) (*api.Instance, error) {
-	found, running := listed.Instance, listed.Jobs.Running()
-	in.noteStatus(found, listed.At)
+func (in *Wish) settle(ctx context.Context, found *api.Instance, jobs lxd.Jobs, readAt time.Time) (*api.Instance, error) {
+	running := jobs.Running()
+	in.noteStatus(found, readAt)
 	changes, shutdowns := running.OnInstance(in.Name, ChangingJobs...), running.OnInstance(in.Name, in.shutdownsToAwait()...)
 	if stateOf(found) == Frozen {
 		// The server freezes a container while it reads its files. To thaw it would tear the copy.
@@ -55,7 +56,7 @@ func (in *Instance) settle(ctx context.Context, listed Listed) (*api.Instance, e
 }
 
 // shutdownsToAwait leaves out those that the task's own stop overtakes, since a guest may ignore them.
-func (in *Instance) shutdownsToAwait() []string {
+func (in *Wish) shutdownsToAwait() []string {
 	goesDown := in.State == Stopped || in.State == Absent
 	switch {
 	case in.ForceStop && (goesDown || in.State == Restarted):
@@ -70,7 +71,7 @@ func isUnsettled(found *api.Instance) bool {
 	return found != nil && (isPassing(found.StatusCode) || found.StatusCode == api.Error)
 }
 
-func (in *Instance) noteStatus(found *api.Instance, at time.Time) {
+func (in *Wish) noteStatus(found *api.Instance, at time.Time) {
 	if stateOf(found) != broken {
 		in.brokenSince = time.Time{}
 	} else if in.brokenSince.IsZero() {
@@ -78,17 +79,17 @@ func (in *Instance) noteStatus(found *api.Instance, at time.Time) {
 	}
 }
 
-func (in *Instance) errorWait() time.Duration { return max(poll.Seconds(in.Timeout), leastErrorWait) }
+func (in *Wish) errorWait() time.Duration { return max(poll.Seconds(in.Timeout), leastErrorWait) }
 
 // Read returns an instance, nil when absent, once a passing status or a short spell of Error has ended.
 func Read(ctx context.Context, client *lxd.Client, name string) (*api.Instance, error) {
-	return (&Instance{Name: name, Params: Params{Timeout: defaultTimeout}, client: client}).read(ctx)
+	return (&Wish{Name: name, Params: Params{Timeout: defaultTimeout}, client: client}).read(ctx)
 }
 
 // read waits for a passing status, such as Stopping, to end. It waits out Error too, which the server
 // reports whenever a healthy guest's monitor is slow to answer, and returns the instance if that lasts.
-func (in *Instance) read(ctx context.Context) (found *api.Instance, err error) {
-	start := time.Now()
+func (in *Wish) read(ctx context.Context) (found *api.Instance, err error) {
+	ctx, start := module.Live(ctx), time.Now()
 	for {
 		asked := time.Now()
 		if found, err = in.find(ctx); err != nil {
@@ -107,11 +108,11 @@ func (in *Instance) read(ctx context.Context) (found *api.Instance, err error) {
 	}
 }
 
-func (in *Instance) find(ctx context.Context) (*api.Instance, error) {
+func (in *Wish) find(ctx context.Context) (*api.Instance, error) {
 	found, err := lxd.Find[api.Instance](ctx, in.client, in.path())
 	// The server gives an error while an instance is half made or half deleted.
 	if api.StatusErrorCheck(err) && in.client.AwaitIdle(ctx, in.path()) == nil {
-		return lxd.Find[api.Instance](ctx, in.client, in.path())
+		return lxd.Find[api.Instance](module.Live(ctx), in.client, in.path())
 	}
 	return found, err
 }

@@ -100,16 +100,7 @@ func sourceSecrets(given any) (secrets []string) {
 	return secrets
 }
 
-// Copies names the instance on this server that a plan made from the snapshot would copy. The name is empty if there is none.
-func (s Snapshot) Copies() (project, name string) {
-	if s.origin.text("type") != "copy" {
-		return "", ""
-	}
-	name, _, _ = strings.Cut(s.origin.text("source"), "/")
-	return s.origin.holder.Project, name
-}
-
-func (in *Instance) findOrigin(ctx context.Context, catalog *lxd.Catalog, coming func(project, name string) bool) (from origin, err error) {
+func (in *Wish) findOrigin(ctx context.Context, catalog *lxd.Catalog) (from origin, err error) {
 	if from.source, err = parseSource(in.Source); err != nil {
 		if in.Source == nil {
 			// A task without a source usually edits what an earlier one creates.
@@ -124,10 +115,7 @@ func (in *Instance) findOrigin(ctx context.Context, catalog *lxd.Catalog, coming
 		if from.text("source") == "" {
 			return from, errors.New("a copy needs source.source, the instance or INSTANCE/SNAPSHOT to copy")
 		}
-		client := in.client.In(from.text("project"))
-		if err = from.findOriginal(ctx, catalog, client); coming != nil && coming(client.Project, from.text("source")) {
-			from.missing, from.blocked = nil, nil
-		}
+		err = from.findOriginal(ctx, catalog, in.client.In(from.text("project")))
 	case "migration":
 		err = in.findPeer(ctx, catalog, &from)
 	case "none", "conversion":
@@ -138,7 +126,7 @@ func (in *Instance) findOrigin(ctx context.Context, catalog *lxd.Catalog, coming
 }
 
 // findImage checks a local image. A remote one is for the daemon to reach, not for this host.
-func (in *Instance) findImage(ctx context.Context, catalog *lxd.Catalog, from *origin) error {
+func (in *Wish) findImage(ctx context.Context, catalog *lxd.Catalog, from *origin) error {
 	if err := in.client.ResolveImageSource(ctx, from.source); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // isUnfinished tells whether the task must not take the instance as it is. A task that unsets the mark vouches for it.
-func (in *Instance) isUnfinished(found *api.Instance) bool {
+func (in *Wish) isUnfinished(found *api.Instance) bool {
 	if _, vouches := in.givenConfig[lxd.MarkKey]; vouches {
 		return false
 	}
@@ -24,7 +24,7 @@ func (in *Instance) isUnfinished(found *api.Instance) bool {
 }
 
 // isUnmarkedHalfCopy knows a copy that another tool or version 1.0.0 began, and that the server never finished.
-func (in *Instance) isUnmarkedHalfCopy(found *api.Instance) bool {
+func (in *Wish) isUnmarkedHalfCopy(found *api.Instance) bool {
 	if found.Config[completionKey] != "" || wasStarted(found) || MarkOf(found).Job != "" {
 		return false
 	}
@@ -54,8 +54,8 @@ func sourceDigest(given any) string {
 	return fmt.Sprintf("%.6x", sha256.Sum256(identity))
 }
 
-func (in *Instance) creationMark(from origin) Mark {
-	return Mark{Job: creating, Source: sourceDigest(in.Source), Running: stateOf(from.original) == Started || from.isLeftFrozen()}
+func (in *Wish) creationMark(from origin) Mark {
+	return Mark{Job: creating, Source: sourceDigest(in.Source), Running: stateOf(from.original) == Started || from.isLeftFrozen(), owner: in.run.Owner()}
 }
 
 // isLeftFrozen tells whether the server froze the original for the copy that it never finished.
@@ -64,7 +64,7 @@ func (o origin) isLeftFrozen() bool {
 }
 
 // judgeUnfinished lets the task make an instance again only if it can, and if nobody has used it. Otherwise it blocks the task.
-func (in *Instance) judgeUnfinished(ctx context.Context, have *Snapshot) (remake bool, err error) {
+func (in *Wish) judgeUnfinished(ctx context.Context, have *snapshot) (remake bool, err error) {
 	found, mark := have.instance, MarkOf(have.instance)
 	obstacle := Incomplete(found)
 	switch {
@@ -94,7 +94,7 @@ func (in *Instance) judgeUnfinished(ctx context.Context, have *Snapshot) (remake
 
 // wasSaved tells whether there is a backup, or a snapshot other than those that came with the copy.
 // Only a snapshot that was taken of the marked instance has the mark.
-func (in *Instance) wasSaved(ctx context.Context, found *api.Instance, held contents) (bool, error) {
+func (in *Wish) wasSaved(ctx context.Context, found *api.Instance, held contents) (bool, error) {
 	if len(held.backups) > 0 || len(held.snapshots) == 0 {
 		return len(held.backups) > 0, nil
 	}
@@ -106,7 +106,7 @@ func (in *Instance) wasSaved(ctx context.Context, found *api.Instance, held cont
 }
 
 // planDiscard clears the way for making a half-made instance again.
-func (in *Instance) planDiscard(plan *module.Plan, have Snapshot) {
+func (in *Wish) planDiscard(plan *module.Plan, have snapshot) {
 	from := have.origin
 	plan.Warnings = append(plan.Warnings, "its creation was cut short, so it is deleted and made again")
 	if from.isLeftFrozen() {

@@ -21,7 +21,7 @@ type member struct {
 }
 
 // memberNames is empty for a lone server.
-func (r *resource) memberNames(ctx context.Context) (names []string, err error) {
+func (r *Wish) memberNames(ctx context.Context) (names []string, err error) {
 	info, err := r.client.Info(ctx)
 	if err != nil || !info.Environment.ServerClustered {
 		return nil, err
@@ -30,7 +30,7 @@ func (r *resource) memberNames(ctx context.Context) (names []string, err error) 
 }
 
 // readMembers returns nil on a lone server, and for a finished object whose members the task leaves alone.
-func (r *resource) readMembers(ctx context.Context, object *record) (members map[string]member, err error) {
+func (r *Wish) readMembers(ctx context.Context, object *record) (members map[string]member, err error) {
 	var names []string
 	switch {
 	case r.kind.MemberKeys == nil:
@@ -62,7 +62,7 @@ func ownKeys(part, whole *record) map[string]string {
 	return pick(part.Config, func(key string) bool { return whole.Config[key] == "" })
 }
 
-func (r *resource) missingMembers(have snapshot) (missing []error) {
+func (r *Wish) missingMembers(have snapshot) (missing []error) {
 	for _, name := range sortedKeys(r.members) {
 		if _, exists := have.members[name]; !exists {
 			missing = append(missing, fmt.Errorf("member_config: %w", lxd.Missing("cluster member", name)))
@@ -71,7 +71,7 @@ func (r *resource) missingMembers(have snapshot) (missing []error) {
 	return missing
 }
 
-func (r *resource) memberChanges(have snapshot) (changes []module.Change) {
+func (r *Wish) memberChanges(have snapshot) (changes []module.Change) {
 	for _, name := range sortedKeys(have.members) {
 		config := have.members[name].config
 		changes = append(changes, lxd.ConfigChanges(config, r.memberConfigOver(name, config), "member_config", name)...)
@@ -81,8 +81,8 @@ func (r *resource) memberChanges(have snapshot) (changes []module.Change) {
 
 // createByMember defines the object on each member that lacks it, and then has the cluster
 // build it. So it also finishes a creation that was interrupted.
-func (w *writer) createByMember(ctx context.Context, have snapshot) error {
-	initial := w.settingsOver(have.settings(), true)
+func (w *writer) createByMember(ctx context.Context, have snapshot, ownerMark string) error {
+	initial := w.settingsOver(have.settings(), true).with(lxd.OwnerKey, ownerMark)
 	for _, name := range sortedKeys(have.members) {
 		var err error
 		if member := have.members[name]; !member.defined {
@@ -128,7 +128,7 @@ func isRace(err error) bool {
 	return lxd.IsServersWord(err) && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
 }
 
-func (r *resource) nothingBuilt(ctx context.Context) bool {
+func (r *Wish) nothingBuilt(ctx context.Context) bool {
 	object, err := r.read(ctx, r.path(r.Name))
 	if err != nil || object == nil || !object.unfinished() {
 		return false

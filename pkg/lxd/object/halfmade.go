@@ -11,6 +11,7 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
@@ -19,7 +20,7 @@ const creationGrace = 5 * time.Second
 
 // daemon identifies the process that serves a cluster member, or the task's target. That is the mark of an object that is
 // being created: a daemon that still runs has finished it or taken it back, but one that died may have left only a record.
-func (r *resource) daemon(ctx context.Context, member string) (string, error) {
+func (r *Wish) daemon(ctx context.Context, member string) (string, error) {
 	if member = cmp.Or(member, r.Target); member == loneServer {
 		member = ""
 	}
@@ -32,7 +33,7 @@ func (r *resource) daemon(ctx context.Context, member string) (string, error) {
 }
 
 // markOf is empty too if the task vouches for the object by unsetting its mark.
-func (r *resource) markOf(have settings) string {
+func (r *Wish) markOf(have settings) string {
 	if wanted, given := r.config[lxd.MarkKey]; given && wanted == "" {
 		return ""
 	}
@@ -40,9 +41,10 @@ func (r *resource) markOf(have settings) string {
 }
 
 // readSettled waits a moment for an object that a lone server lists as pending.
-func (r *resource) readSettled(ctx context.Context, path string) (object *record, err error) {
+func (r *Wish) readSettled(ctx context.Context, path string) (object *record, err error) {
 	err = poll.Until(ctx, creationGrace, time.Second, func() (bool, error) {
 		object, err = r.read(ctx, path)
+		ctx = module.Live(ctx)
 		return object == nil || !object.unfinished() || object.clustered(), err
 	})
 	if errors.Is(err, poll.ErrTimeout) {
@@ -53,7 +55,7 @@ func (r *resource) readSettled(ctx context.Context, path string) (object *record
 
 // halfMade gives the refusal for an object that a daemon left unfinished, and that no request can finish.
 // It is never made again unasked, since it may have been put to use.
-func (r *resource) halfMade(ctx context.Context, object *record) (refusal, err error) {
+func (r *Wish) halfMade(ctx context.Context, object *record) (refusal, err error) {
 	if object == nil {
 		return nil, nil
 	}

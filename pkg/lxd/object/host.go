@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // IsLocal tells whether the server, or the named member of its cluster, has the same files as the module.
@@ -61,7 +62,7 @@ func resolved(path string) string {
 }
 
 // UsersByPath names the instances, of any project, with a disk device that leads into the folder.
-func (s Subject) UsersByPath(ctx context.Context, folder Folder) (users []string, err error) {
+func (s Subject) UsersByPath(ctx context.Context, folder Folder) (users []module.User, err error) {
 	local, err := s.IsLocal(ctx, folder.Member)
 	if err != nil {
 		return nil, err
@@ -76,7 +77,8 @@ func (s Subject) UsersByPath(ctx context.Context, folder Folder) (users []string
 		}
 		for _, device := range instance.ExpandedDevices {
 			if source := device["source"]; device["type"] == "disk" && filepath.IsAbs(source) && folder.holds(source, local) {
-				users = append(users, fmt.Sprintf("%s through %s", lxd.Describe("instance", instance.Name, instance.Project), source))
+				user := User{Noun: lxd.Instance, Name: instance.Name, Project: instance.Project}
+				users = append(users, module.User{Ref: user.Ref(), Label: fmt.Sprintf("%s through %s", user, source)})
 			}
 		}
 	}

@@ -57,6 +57,9 @@ type snapshot struct {
 	// halfMade is the refusal for an object that cannot be finished.
 	halfMade error
 	found    Findings
+	// view and owner are only read for a fleet.
+	view  lxd.View
+	owner string
 }
 
 func (s snapshot) clustered() bool {
@@ -72,7 +75,7 @@ func (s snapshot) settings() settings {
 }
 
 // read returns nil for what does not exist.
-func (r *resource) read(ctx context.Context, path string) (*record, error) {
+func (r *Wish) read(ctx context.Context, path string) (*record, error) {
 	var text json.RawMessage
 	etag, err := r.client.GetTagged(ctx, path, &text)
 	switch {
@@ -83,7 +86,15 @@ func (r *resource) read(ctx context.Context, path string) (*record, error) {
 	case err != nil:
 		return nil, err
 	}
-	object := &record{etag: etag}
+	object, err := r.parseRecord(text)
+	if err == nil {
+		object.etag = etag
+	}
+	return object, err
+}
+
+func (r *Wish) parseRecord(text json.RawMessage) (*record, error) {
+	object := &record{}
 	if json.Unmarshal(text, object) != nil || json.Unmarshal(text, &object.fields) != nil || object.Name == "" {
 		return nil, fmt.Errorf("%s: the reply does not describe a %s; check url, and any proxy on the way", r.client.Endpoint(), r.kind.Noun)
 	}
@@ -95,7 +106,10 @@ func (r *resource) read(ctx context.Context, path string) (*record, error) {
 }
 
 // Observe takes one request when nothing is to change, and one more for each cluster member that the task configures.
-func (r *resource) Observe(ctx context.Context) (have snapshot, err error) {
+func (r *Wish) Observe(ctx context.Context) (have snapshot, err error) {
+	if have.view, err = r.findHome(ctx); err != nil {
+		return have, err
+	}
 	read := r.read
 	if r.State == Present {
 		read = r.readSettled
@@ -115,6 +129,12 @@ func (r *resource) Observe(ctx context.Context) (have snapshot, err error) {
 			have.object = renamed
 		}
 	}
+	if have.owner, err = r.ownerOf(ctx, have.view, have.object); err != nil {
+		return have, err
+	}
+	if r.ends != nil {
+		r.detach(have)
+	}
 	if r.State == Present {
 		if have.halfMade, err = r.halfMade(ctx, have.object); err != nil || have.halfMade != nil {
 			return have, err
@@ -131,7 +151,7 @@ func (r *resource) Observe(ctx context.Context) (have snapshot, err error) {
 	if inPlace && r.State == Present && len(before.changes(after))+len(r.memberChanges(have)) == 0 {
 		return have, nil
 	}
-	if have.scope, err = ReadScope(ctx, r.client, r.kind.Feature); err != nil || have.scope.Missing != nil {
+	if have.scope, err = ReadScope(ctx, r.client, r.kind.Noun); err != nil || have.scope.Missing != nil {
 		return have, err
 	}
 	if have.object == nil {
@@ -148,7 +168,7 @@ func (r *resource) Observe(ctx context.Context) (have snapshot, err error) {
 	return have, err
 }
 
-func (r *resource) missingParent(ctx context.Context) (missing, err error) {
+func (r *Wish) missingParent(ctx context.Context) (missing, err error) {
 	if parent := r.kind.Parent; parent != nil {
 		if found, err := lxd.Find[struct{}](ctx, r.client, parent.Path); err != nil {
 			return nil, err
@@ -167,7 +187,7 @@ func (r *resource) missingParent(ctx context.Context) (missing, err error) {
 }
 
 // missingForDevices does not look for volumes, which a profile may name before they exist.
-func (r *resource) missingForDevices(ctx context.Context, before, after lxd.Devices) ([]error, error) {
+func (r *Wish) missingForDevices(ctx context.Context, before, after lxd.Devices) ([]error, error) {
 	changed := lxd.Devices{}
 	for name, device := range after {
 		if !maps.Equal(device, before[name]) {

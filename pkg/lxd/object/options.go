@@ -11,33 +11,33 @@ import (
 // MergedConfigDoc describes the config option of a task that does not replace.
 const MergedConfigDoc = "Configuration keys to set. Keys that are not listed stay, and an empty or null value removes one."
 
-// Declare returns the options that every kind has, with a module's own.
-func (t *Task) Declare(noun, configDoc string, own ...argspec.Option) argspec.Spec {
-	return argspec.Join(argspec.Spec{Options: slices.Concat([]argspec.Option{
-		{Name: "name", Into: &t.Name, Required: true, Doc: "The name of the " + noun + "."},
-		{Name: "state", Into: &t.State, Default: Present, Choices: []any{Present, Absent},
+// Declare returns the options that every kind has, with its own.
+func (r *Wish) Declare(noun, configDoc string, own ...argspec.Option) argspec.Spec {
+	return argspec.Spec{Options: slices.Concat([]argspec.Option{
+		{Name: "name", Into: &r.Name, Required: true, Doc: "The name of the " + noun + "."},
+		{Name: "state", Into: &r.State, Default: Present, Choices: []any{Present, Absent},
 			Doc: "Whether the " + noun + " should exist. One that is in use is not deleted: the task fails, and names the users."},
-		{Name: "description", Into: &t.Description, TakesMasks: true, Doc: "Free text about the " + noun + ". Left out, it stays as it is."},
-		{Name: "config", Into: &t.Config, TakesMasks: true, Doc: configDoc + "\n\n" +
+		{Name: "description", Into: &r.Description, TakesMasks: true, Doc: "Free text about the " + noun + ". Left out, it stays as it is."},
+		{Name: "config", Into: &r.Config, TakesMasks: true, Doc: configDoc + "\n\n" +
 			"Whole numbers and booleans need no quotes, but fractions and octal modes do. A placeholder from a result, such as the text (hidden), keeps the stored value."},
-	}, own)}, t.Spec())
+	}, own)}
 }
 
 // NewNameOption declares renaming.
-func (t *Task) NewNameOption() argspec.Option {
-	return argspec.Option{Name: "new_name", Into: &t.NewName,
+func (r *Wish) NewNameOption() argspec.Option {
+	return argspec.Option{Name: "new_name", Into: &r.NewName,
 		Doc: "Rename it to this. Once only the new name exists, the other options apply to that. The task fails if both names exist, or neither."}
 }
 
 // ForceOption declares force, for the users that the server overlooks in a deletion.
-func (t *Task) ForceOption(users string) argspec.Option {
-	return argspec.Option{Name: "force", Into: &t.Force, Default: false,
+func (r *Wish) ForceOption(users string) argspec.Option {
+	return argspec.Option{Name: "force", Into: &r.Force, Default: false,
 		Doc: "Delete it even if " + users + ". Users that the server itself knows of still refuse the task, and no user is ever deleted."}
 }
 
 // MemberConfigOption declares the configuration of each cluster member.
-func (t *Task) MemberConfigOption(keys []string) argspec.Option {
-	return argspec.Option{Name: "member_config", Into: &t.MemberConfig, TakesMasks: true,
+func (r *Wish) MemberConfigOption(keys []string) argspec.Option {
+	return argspec.Option{Name: "member_config", Into: &r.MemberConfig, TakesMasks: true,
 		Doc: "On a cluster, keys whose values differ from member to member, by member name.\n\n" +
 			"A cluster keeps these keys for each member: C(" + strings.Join(keys, "), C(") + "). Given in O(config), they are set on every member."}
 }

@@ -21,7 +21,7 @@ func withStored(wanted, stored map[string]string) map[string]string {
 }
 
 // checkPlaceholders refuses those that stand for no stored value. It must precede each write of settings.
-func (r *resource) checkPlaceholders(have settings, clustered bool) error {
+func (r *Wish) checkPlaceholders(have settings, clustered bool) error {
 	_, configErr := lxd.KeepConfig("config", r.wantedConfig(clustered), have.Config)
 	_, devicesErr := lxd.KeepDevices(r.devices, have.Devices)
 	var descriptionErr error
@@ -31,7 +31,7 @@ func (r *resource) checkPlaceholders(have settings, clustered bool) error {
 	return errors.Join(configErr, devicesErr, descriptionErr)
 }
 
-func (r *resource) checkMemberPlaceholders(member string, have map[string]string) error {
+func (r *Wish) checkMemberPlaceholders(member string, have map[string]string) error {
 	_, err := lxd.KeepConfig(fmt.Sprintf("config of member %q", member), r.wantedOn(member), have)
 	return err
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Plan implements module.Resource.
-func (r *resource) Plan(have snapshot) (plan module.Plan, err error) {
+func (r *Wish) Plan(have snapshot) (plan module.Plan, err error) {
 	switch {
 	case r.State == Absent:
 		err = r.planDeletion(&plan, have)
@@ -31,13 +31,14 @@ func (r *resource) Plan(have snapshot) (plan module.Plan, err error) {
 	}
 	r.addFindings(&plan, have.found)
 	have.scope.Annotate(&plan, r.State)
+	r.link(&plan, have)
 	if err == nil {
 		err = errors.Join(have.found.Refusals...)
 	}
 	return plan, err
 }
 
-func (r *resource) planDeletion(plan *module.Plan, have snapshot) error {
+func (r *Wish) planDeletion(plan *module.Plan, have snapshot) error {
 	plan.Destructive = true
 	object := have.object
 	if object == nil {
@@ -66,7 +67,7 @@ func (r *resource) planDeletion(plan *module.Plan, have snapshot) error {
 	return nil
 }
 
-func (r *resource) checkRemovable(have snapshot, how string) error {
+func (r *Wish) checkRemovable(have snapshot, how string) error {
 	if r.Name == r.kind.Builtin {
 		return fmt.Errorf("the server needs it, so it cannot be %s; change its settings instead", how)
 	}
@@ -74,7 +75,7 @@ func (r *resource) checkRemovable(have snapshot, how string) error {
 }
 
 // holdIfUsed offers no force, since the server itself refuses. The aim is what the users prevent, unless that is a deletion.
-func (r *resource) holdIfUsed(plan *module.Plan, object *record, aim string) {
+func (r *Wish) holdIfUsed(plan *module.Plan, object *record, aim string) {
 	use := module.Use{Users: r.users(object), Remedy: "delete or detach those first"}
 	if aim != "" {
 		use.What = aim + " while it"
@@ -82,9 +83,9 @@ func (r *resource) holdIfUsed(plan *module.Plan, object *record, aim string) {
 	plan.InUse(use)
 }
 
-func (r *resource) planPresence(plan *module.Plan, have snapshot) error {
+func (r *Wish) planPresence(plan *module.Plan, have snapshot) error {
 	before := have.settings()
-	after := r.settingsOver(before, have.clustered()).marked(have.found.LastingMark)
+	after := r.settingsOver(before, have.clustered()).with(lxd.MarkKey, have.found.LastingMark)
 	if err := errors.Join(r.checkTraits(have.object), lxd.CheckDevices(after.Devices), r.checkPlaceholders(before, have.clustered())); err != nil {
 		return err
 	}
@@ -127,7 +128,7 @@ func costs(change module.Change) bool {
 	return change.Before != nil && !slices.Contains(change.Path, lxd.MarkKey)
 }
 
-func (r *resource) planUpdate(plan *module.Plan, have snapshot, after settings, changes []module.Change) error {
+func (r *Wish) planUpdate(plan *module.Plan, have snapshot, after settings, changes []module.Change) error {
 	object := have.object
 	renames := object.Name != r.finalName()
 	if renames {
@@ -156,7 +157,7 @@ func (r *resource) planUpdate(plan *module.Plan, have snapshot, after settings, 
 	return nil
 }
 
-func (r *resource) checkTraits(object *record) error {
+func (r *Wish) checkTraits(object *record) error {
 	for _, trait := range r.traits {
 		switch {
 		case object == nil && trait.Required && trait.Want == "":
@@ -170,7 +171,7 @@ func (r *resource) checkTraits(object *record) error {
 }
 
 // vet asks the kind about each change of a key. What is not built yet has no values to keep to.
-func (r *resource) vet(have snapshot, before, after settings) error {
+func (r *Wish) vet(have snapshot, before, after settings) error {
 	check := func(built bool, before, after map[string]string) error {
 		for _, key := range changedKeys(before, after) {
 			old := ""

@@ -10,7 +10,7 @@ import (
 )
 
 // Report implements module.Resource.
-func (r *resource) Report(_ context.Context, outcome module.Outcome[snapshot]) (module.Data, error) {
+func (r *Wish) Report(_ context.Context, outcome module.Outcome[snapshot]) (module.Data, error) {
 	now := module.Data{}
 	if object := outcome.Now.object; object != nil {
 		now = r.describe(outcome.Now, object.settings, func(_ string, m member) map[string]string { return m.config })
@@ -26,7 +26,7 @@ func StateOf[T any](object *T) string {
 	return Present
 }
 
-func (r *resource) predict(have snapshot, after settings) module.Data {
+func (r *Wish) predict(have snapshot, after settings) module.Data {
 	data := r.describe(have, after, func(name string, m member) map[string]string { return r.memberConfigOver(name, m.config) })
 	data["name"] = r.finalName()
 	for _, trait := range r.traits {
@@ -37,7 +37,7 @@ func (r *resource) predict(have snapshot, after settings) module.Data {
 	return data
 }
 
-func (r *resource) describe(have snapshot, shown settings, configOf func(string, member) map[string]string) module.Data {
+func (r *Wish) describe(have snapshot, shown settings, configOf func(string, member) map[string]string) module.Data {
 	data := module.Data{"used_by": []string{}}
 	if have.object != nil {
 		maps.Copy(data, have.object.fields)

@@ -4,9 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/canonical/lxd/shared"
-	"github.com/canonical/lxd/shared/api"
-
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
@@ -16,25 +13,20 @@ type Scope struct {
 	// Missing says which parent does not exist, if any.
 	Missing error
 
-	// project and feature are set when the project shares the default project's objects.
+	// feature is set when the project shares the default project's objects.
 	project, feature string
 }
 
-// ReadScope looks up the client's project. Without a feature, objects are always the project's own.
-func ReadScope(ctx context.Context, client *lxd.Client, feature string) (Scope, error) {
-	if client.Project == api.ProjectDefaultName {
-		return Scope{}, nil
-	}
-	project, err := lxd.Find[api.Project](ctx, client.In(api.ProjectDefaultName), lxd.Path("projects", client.Project))
+// ReadScope looks up the client's project, for objects of one kind.
+func ReadScope(ctx context.Context, client *lxd.Client, noun string) (Scope, error) {
+	view, err := client.View(ctx)
 	switch {
 	case err != nil:
 		return Scope{}, err
-	case project == nil:
+	case !view.Exists:
 		return Scope{Missing: lxd.Missing("project", client.Project)}, nil
-	case feature != "" && !shared.IsTrue(project.Config[feature]):
-		return Scope{project: client.Project, feature: feature}, nil
 	}
-	return Scope{}, nil
+	return Scope{project: client.Project, feature: view.Lacks(noun)}, nil
 }
 
 // Owns refuses to remove what only seems to be the project's.

@@ -23,21 +23,21 @@ func (before settings) changes(after settings) []module.Change {
 	)
 }
 
-// marked copies the settings with a mark, which may be empty.
-func (before settings) marked(mark string) settings {
-	before.Config = lxd.MergeConfig(before.Config, map[string]string{lxd.MarkKey: mark})
+// with copies the settings with a key set, or removed if the value is empty.
+func (before settings) with(key, value string) settings {
+	before.Config = lxd.MergeConfig(before.Config, map[string]string{key: value})
 	return before
 }
 
 // settingsOver lays the task over an object's settings, and takes off any mark. On a cluster it leaves out the members' own keys.
-func (r *resource) settingsOver(have settings, clustered bool) settings {
+func (r *Wish) settingsOver(have settings, clustered bool) settings {
 	want := have
 	if r.Description != nil {
 		want.Description, _ = lxd.KeepDescription(*r.Description, have.Description) // See checkPlaceholders.
 	}
 	kept := have.Config
 	if r.Replace && r.config != nil {
-		kept = pick(kept, func(key string) bool { return r.kind.Lasts != nil && r.kind.Lasts(key) })
+		kept = pick(kept, func(key string) bool { return key == lxd.OwnerKey || r.kind.Lasts != nil && r.kind.Lasts(key) })
 	}
 	want.Config = lxd.MergeConfig(kept, r.respelt(have.Config, r.wantedConfig(clustered)))
 	delete(want.Config, lxd.MarkKey)
@@ -48,23 +48,23 @@ func (r *resource) settingsOver(have settings, clustered bool) settings {
 }
 
 // memberConfigOver lays the task over the keys that one cluster member has of its own.
-func (r *resource) memberConfigOver(member string, have map[string]string) map[string]string {
+func (r *Wish) memberConfigOver(member string, have map[string]string) map[string]string {
 	return lxd.MergeConfig(have, r.respelt(have, r.wantedOn(member)))
 }
 
-func (r *resource) wantedOn(member string) map[string]string {
+func (r *Wish) wantedOn(member string) map[string]string {
 	want := pick(r.config, r.isMemberKey)
 	maps.Copy(want, r.members[member])
 	return want
 }
 
 // wantedConfig leaves out the members' own keys on a cluster.
-func (r *resource) wantedConfig(clustered bool) map[string]string {
+func (r *Wish) wantedConfig(clustered bool) map[string]string {
 	return pick(r.config, func(key string) bool { return !clustered || !r.isMemberKey(key) })
 }
 
 // respelt puts the server's own value in the place of each wanted one that means the same.
-func (r *resource) respelt(have, want map[string]string) map[string]string {
+func (r *Wish) respelt(have, want map[string]string) map[string]string {
 	want = withStored(want, have)
 	for key, value := range want {
 		if have != nil && r.kind.Satisfied != nil && r.kind.Satisfied(have, key, value) {
@@ -75,7 +75,7 @@ func (r *resource) respelt(have, want map[string]string) map[string]string {
 }
 
 // devicesOver merges property by property, unless the task replaces.
-func (r *resource) devicesOver(have lxd.Devices) lxd.Devices {
+func (r *Wish) devicesOver(have lxd.Devices) lxd.Devices {
 	kept := have
 	if r.Replace && r.devices != nil {
 		kept = nil
@@ -89,7 +89,7 @@ func (r *resource) devicesOver(have lxd.Devices) lxd.Devices {
 	return lxd.MergeDevices(kept, given)
 }
 
-func (r *resource) isMemberKey(key string) bool { return slices.Contains(r.kind.MemberKeys, key) }
+func (r *Wish) isMemberKey(key string) bool { return slices.Contains(r.kind.MemberKeys, key) }
 
 // pick returns a new map with the keys that keep accepts.
 func pick[V any](values map[string]V, keep func(key string) bool) map[string]V {

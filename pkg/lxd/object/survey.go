@@ -50,7 +50,7 @@ type Findings struct {
 	// Swept are the cached images among the users, which a deletion takes along.
 	Swept []User
 	// Users are those that the server overlooks, so that force may go ahead.
-	Users []string
+	Users []module.User
 	// Obstacles are what an earlier task may clear away, and Refusals what none can.
 	Obstacles, Refusals []error
 	Warnings            []string
@@ -88,7 +88,7 @@ func (f *Findings) Lose(key string, names []string) {
 }
 
 // survey asks the kind about the write that is due.
-func (r *resource) survey(ctx context.Context, have snapshot) (found Findings, err error) {
+func (r *Wish) survey(ctx context.Context, have snapshot) (found Findings, err error) {
 	look := r.kind.BeforeChange
 	if r.State == Absent {
 		look = r.kind.BeforeDeletion
@@ -121,7 +121,7 @@ func (r *resource) survey(ctx context.Context, have snapshot) (found Findings, e
 }
 
 // addFindings puts into a plan all that a survey found, except the losses, which belong to a step.
-func (r *resource) addFindings(plan *module.Plan, found Findings) {
+func (r *Wish) addFindings(plan *module.Plan, found Findings) {
 	plan.Destructive = plan.Destructive || len(found.Lost) > 0
 	plan.Blocked = append(plan.Blocked, found.Obstacles...)
 	plan.Warnings = append(plan.Warnings, found.Warnings...)

@@ -6,17 +6,26 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 // User is an object that depends on another. The zero value is the server, which may keep its images or backups in a volume.
 type User struct {
 	Noun, Name, Project string
+	// pool is set for a volume.
+	pool string
+}
+
+// Ref names the user for a fleet.
+func (u User) Ref() module.Ref {
+	return lxd.View{Name: u.Project}.Ref(u.Noun, path.Join(u.pool, u.Name))
 }
 
 func (u User) String() string {
@@ -42,7 +51,7 @@ func parseUser(address string) User {
 	case len(segments) > 4 && segments[2] == "volumes" && segments[3] == "image":
 		user.Noun, user.Name = "image", segments[4]
 	case len(segments) > 4 && segments[2] == "volumes":
-		user.Noun, user.Name = "storage volume", segments[4]
+		user.Noun, user.Name, user.pool = lxd.Volume, segments[4], segments[1]
 	case len(segments) > 3 && segments[2] == "buckets":
 		user.Noun, user.Name = "storage bucket", segments[3]
 	default:
@@ -53,13 +62,13 @@ func parseUser(address string) User {
 }
 
 // users names what holds the object.
-func (r *resource) users(object *record) (names []string) {
+func (r *Wish) users(object *record) (users []module.User) {
 	for _, address := range object.UsedBy {
 		if user := parseUser(address); r.kind.Incidental == nil || !r.kind.Incidental(user) {
-			names = append(names, user.String())
+			users = append(users, module.User{Ref: user.Ref(), Label: user.String()})
 		}
 	}
-	return names
+	return users
 }
 
 // Users lists all that the server names in the object's used_by.

@@ -32,7 +32,7 @@ func TestManyUsersMakeAShortMessage(t *testing.T) {
 		object.UsedBy = append(object.UsedBy, fmt.Sprintf("/1.0/instances/c%03d", i), fmt.Sprintf("/1.0/instances/c%03d/snapshots/s", i))
 	}
 	var plan module.Plan
-	new(resource).holdIfUsed(&plan, &object, "")
+	new(Wish).holdIfUsed(&plan, &object, "")
 	require.ErrorContains(t, plan.Blocked[0], `instance "c019" and 480 more;`)
 }
 
@@ -41,7 +41,7 @@ func FuzzUser(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name, project string) {
 		require.NotEmpty(t, parseUser(name).String())
 		if CheckName("name", name) == nil {
-			require.Equal(t, User{"profile", name, project}, parseUser(lxd.Path("profiles", name)+"?project="+url.QueryEscape(project)))
+			require.Equal(t, User{Noun: "profile", Name: name, Project: project}, parseUser(lxd.Path("profiles", name)+"?project="+url.QueryEscape(project)))
 		}
 	})
 }

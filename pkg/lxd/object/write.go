@@ -33,7 +33,7 @@ func Create(ctx context.Context, client *lxd.Client, request lxd.Request, path s
 
 // writer makes the calls of one step, and knows whether any of them has had an effect.
 type writer struct {
-	*resource
+	*Wish
 	wrote bool
 	// mark goes along with the settings.
 	mark string
@@ -53,8 +53,8 @@ func (w *writer) end(err error) error {
 	return err
 }
 
-func (r *resource) delete(ctx context.Context, images []User) error {
-	w := &writer{resource: r}
+func (r *Wish) delete(ctx context.Context, images []User) error {
+	w := &writer{Wish: r}
 	for _, image := range images {
 		if err := Write(ctx, r.client.In(image.Project), lxd.Request{Method: http.MethodDelete, Path: lxd.Path("images", image.Name)}); err != nil {
 			return w.end(err)
@@ -64,18 +64,22 @@ func (r *resource) delete(ctx context.Context, images []User) error {
 	return w.end(w.write(ctx, lxd.Request{Method: http.MethodDelete, Path: r.at("", r.Name)}))
 }
 
-func (r *resource) rename(ctx context.Context) error {
+func (r *Wish) rename(ctx context.Context) error {
 	return Create(ctx, r.client, lxd.Request{Method: http.MethodPost, Path: r.at("", r.Name), Body: map[string]string{"name": r.NewName}}, r.at("", r.NewName))
 }
 
 // create ends with an update, because the server fills in keys that the task may want unset,
 // and because that takes the mark off a finished object.
-func (r *resource) create(ctx context.Context, have snapshot) (err error) {
-	w := &writer{resource: r}
+func (r *Wish) create(ctx context.Context, have snapshot) error {
+	w := &writer{Wish: r}
+	owned, err := r.client.OwnerMark(ctx, r.run.Owner(), r.ref(have.view, r.Name))
+	if err != nil {
+		return module.Refused(err)
+	}
 	if have.clustered() && r.kind.MemberKeys != nil {
-		err = w.createByMember(ctx, have)
+		err = w.createByMember(ctx, have, owned)
 	} else {
-		initial := r.settingsOver(settings{}, false)
+		initial := r.settingsOver(settings{}, false).with(lxd.OwnerKey, owned)
 		if r.kind.MarksCreation {
 			if initial.Config[lxd.MarkKey], err = r.daemon(ctx, ""); err != nil {
 				return module.Refused(err)
@@ -90,8 +94,8 @@ func (r *resource) create(ctx context.Context, have snapshot) (err error) {
 	return w.end(err)
 }
 
-// creation is the request that creates the object, or defines it on one member. A begun object lends its traits.
-func (r *resource) creation(member string, begun *record, initial settings) lxd.Request {
+// creation is the request that creates the object, or defines it on one member. When resuming a half-created object, it reuses its driver or type.
+func (r *Wish) creation(member string, begun *record, initial settings) lxd.Request {
 	body := map[string]any{"name": r.Name, "description": initial.Description, "config": initial.Config}
 	if r.kind.HasDevices {
 		body["devices"] = initial.Devices
@@ -104,8 +108,8 @@ func (r *resource) creation(member string, begun *record, initial settings) lxd.
 	return lxd.Request{Method: http.MethodPost, Path: r.at(member), Body: body}
 }
 
-func (r *resource) update(ctx context.Context, have snapshot) error {
-	w := &writer{resource: r, mark: have.found.Mark}
+func (r *Wish) update(ctx context.Context, have snapshot) error {
+	w := &writer{Wish: r, mark: have.found.Mark}
 	err := w.reconcileAll(ctx, sortedKeys(have.members))
 	if err == nil && w.mark != have.found.LastingMark {
 		w.mark = have.found.LastingMark
@@ -121,7 +125,7 @@ func (w *writer) reconcileAll(ctx context.Context, members []string) error {
 		}
 	}
 	return w.reconcile(ctx, w.at("", w.finalName()), func(now *record) (before, after settings, err error) {
-		return now.settings, w.settingsOver(now.settings, now.clustered()).marked(w.mark), w.checkPlaceholders(now.settings, now.clustered())
+		return now.settings, w.settingsOver(now.settings, now.clustered()).with(lxd.MarkKey, w.mark), w.checkPlaceholders(now.settings, now.clustered())
 	})
 }
 

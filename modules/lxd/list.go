@@ -1,0 +1,44 @@
+// Package lxd has the modules for LXD and Incus, each under both of its names.
+package lxd
+
+import (
+	"slices"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/brisk-virt/brisk.virt/pkg/fleet"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd/image"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd/instance"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd/network"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd/pool"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd/profile"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd/project"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd/volume"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+)
+
+// Modules lists them.
+func Modules() []module.Module {
+	return slices.Concat(
+		instanceModules(), profileModules(), projectModules(), networkModules(), poolModules(), volumeModules(),
+		snapshotModules(), imageModules(), infoModules(), fleetModules(), exportModules(),
+	)
+}
+
+// Backend lists the kinds that fleets and exports have.
+func Backend() fleet.Backend[*lxd.Client] {
+	return fleet.Backend[*lxd.Client]{
+		Kinds: []module.Kind[*lxd.Client]{project.Kind(), pool.Kind(), network.Kind(), image.Kind(), volume.Kind(), profile.Kind(), instance.Kind()},
+		Home:  home,
+	}
+}
+
+// home lets one playbook run a fleet of one name in each of several projects, without one pruning the other.
+func home(client *lxd.Client, defaults map[string]any) string {
+	given, _ := lxd.Text(defaults["project"])
+	if project := client.In(given).Project; project != api.ProjectDefaultName {
+		return project
+	}
+	return ""
+}

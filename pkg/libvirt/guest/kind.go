@@ -1,0 +1,88 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/beevik/etree"
+	golibvirt "github.com/digitalocean/go-libvirt"
+
+	"github.com/brisk-virt/brisk.virt/pkg/argspec"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/domainxml"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+	"github.com/brisk-virt/brisk.virt/pkg/lifecycle"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+)
+
+// Kind makes the guests a section of fleets and exports.
+func Kind() module.Kind[*libvirt.Client] {
+	return module.Kind[*libvirt.Client]{
+		Section: "guests", Module: "virt", Machine: true, Removal: []string{"force", "flags", "shutdown_timeout"}, List: list,
+		Doc: "An entry without C(state) is V(present), and a new guest that is to be V(paused) is started for that. " +
+			"A guest is refused if it comes to name a network or a volume that neither exists nor is listed, or is to start on a file that is missing. " +
+			"C(allow_missing), if true, lets that pass.",
+		New: func() module.Entry[*libvirt.Client] { return &entry{Wish{startsNew: true}} },
+	}
+}
+
+// entry adds what only a fleet has.
+type entry struct{ Wish }
+
+func (e *entry) Spec() argspec.Spec {
+	return argspec.Join(e.Wish.Spec(), argspec.Spec{Options: []argspec.Option{{Name: "allow_missing", Into: &e.allowMissing}}})
+}
+
+func (e *entry) Check(run *module.Run) error {
+	e.State = cmp.Or(e.State, Present)
+	return e.Wish.Check(run)
+}
+
+func list(ctx context.Context, client *libvirt.Client, run *module.Run) (all []module.Found, err error) {
+	guests, err := client.Guests(ctx)
+	if err != nil {
+		return nil, err
+	}
+	host, err := client.Host(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(guests)) {
+		listed := guests[name]
+		stored, err := libvirt.Get(ctx, client, func(rpc *libvirt.RPC) (*etree.Element, error) {
+			return readXML(rpc, listed.Handle, golibvirt.DomainXMLInactive|golibvirt.DomainXMLSecure)
+		})
+		if libvirt.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("guest %q: %w", name, err)
+		}
+		all = append(all, module.Found{
+			Ref: libvirt.GuestRef(name), Name: name, Qualifier: "guest", Identity: module.Data{"name": name},
+			Owner: xmldef.OwnerIn(xmldef.OwnerMark.Text(stored), stored, host),
+			Export: func(ctx context.Context) (module.Data, error) {
+				return (&Wish{Name: name, client: client, run: run}).export(ctx, stored)
+			},
+		})
+	}
+	return all, nil
+}
+
+func (g *Wish) export(ctx context.Context, stored *etree.Element) (module.Data, error) {
+	have, err := g.readState(ctx)
+	if err != nil {
+		return nil, err
+	} else if !have.persistent {
+		g.run.Warn(fmt.Sprintf("%s is left out, since it is transient", g))
+		return nil, nil
+	}
+	entry := module.Data{"xml": xmldef.Shown(g.run, xmldef.Pretty(domainxml.Plain(stored)))}
+	if slices.Contains([]lifecycle.State{running, paused, shutdown}, have.state) {
+		entry["state"] = have.state
+	}
+	missing, err := findMissing(ctx, g.client, needsOf(stored, false))
+	return entry.Put("autostart", have.autostart).Put("allow_missing", len(missing) > 0), err
+}

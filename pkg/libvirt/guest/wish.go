@@ -1,0 +1,183 @@
+// Package guest manages libvirt's guests.
+package guest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/beevik/etree"
+
+	"github.com/brisk-virt/brisk.virt/pkg/argspec"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/domainxml"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+)
+
+const knownFlags = "managed_save, snapshots_metadata, nvram, keep_nvram, checkpoints_metadata, tpm, keep_tpm, delete_volumes, repoint_disks"
+
+// The states that a task can ask for, beside the power states.
+const (
+	Present   = "present"
+	Destroyed = "destroyed"
+)
+
+// Narrowing makes a wish do less than its state does, as the old commands need. The zero value takes nothing away.
+type Narrowing struct {
+	// KeepsDefinition has xml only name the guest.
+	KeepsDefinition bool
+	// MustRun refuses a stopped guest, in place of starting it or leaving it off.
+	MustRun bool
+	// KeepsRunning has the state absent only remove the definition.
+	KeepsRunning bool
+	// Question means that the caller goes on to read the guest, which is no change even where it is missing.
+	Question bool
+}
+
+// Wish is what a task wants of one guest.
+type Wish struct {
+	Name, State string
+	Narrowing
+
+	xml                        *string
+	autostart                  *bool
+	flags, mutateFlags         []string
+	force, waitForIP           bool
+	shutdownTimeout, ipTimeout int
+
+	client *libvirt.Client
+	run    *module.Run
+	// given is the XML of the task. wish is the same, but nil unless the task defines the guest.
+	given, wish *etree.Element
+	// uuid is the one in the XML, if the task would not ignore it.
+	uuid string
+	// seen holds the definitions that were read last, whose secrets an error may quote.
+	seen []*etree.Element
+	// rewrites are those that this task has seen libvirt make. They are nil before it has defined the guest.
+	rewrites domainxml.Rewrites
+	// booted means that this task started the guest, and oldLeases are those from before that.
+	booted    bool
+	oldLeases []lease
+	// startsNew has a guest that is defined as paused started for that. allowMissing lets it name what does not exist.
+	startsNew, allowMissing bool
+}
+
+func (g *Wish) Spec() argspec.Spec {
+	return argspec.Spec{
+		Options: []argspec.Option{
+			{Name: "name", Into: &g.Name, Aliases: []string{"guest"}, Selects: "give the guest's name, or leave name out to use the XML's",
+				Doc: "The guest's name. If O(xml) has one too, they must agree."},
+			{Name: "state", Into: &g.State, Choices: []any{"absent", Destroyed, "paused", Present, "running", "shutdown"},
+				Doc: "The power state, reached after O(xml) is applied. V(shutdown) asks the guest and waits for it. " +
+					"V(destroyed) cuts the power. V(paused) does not start a stopped guest.\n\n" +
+					"V(present) leaves the power alone. V(absent) shuts the guest down and removes its definition; its disks stay.\n\n" +
+					"A transient guest is gone once it stops, unless O(xml) defines it first."},
+			{Name: "xml", Into: &g.xml, TakesMasks: true,
+				Doc: "The text of a C(<domain>) definition. It is compared by meaning, and stored if it differs. A running guest is never restarted for it.\n\n" +
+					"A masked value from V(get_xml), and a console password that is left out, keep the stored value. " +
+					"A disk that a snapshot or a block copy has moved stays on its newest image."},
+			{Name: "autostart", Into: &g.autostart, Doc: "Whether the guest starts with the host. It works alone, or beside a state or a command."},
+			{Name: "flags", Into: &g.flags,
+				Doc: "What the task may remove, or must keep: V(" + strings.ReplaceAll(knownFlags, ", ", "), V(") + "). " +
+					"All but the last are for a removal, which keeps the UEFI variables and an emulated TPM's state by default.\n\n" +
+					"V(delete_volumes) deletes the stopped guest's own hard disks. It spares CDs, read-only, shareable and transient disks, backing images, " +
+					"whatever another guest or volume uses, and files outside an active pool.\n\n" +
+					"V(tpm) also allows stopping a transient guest whose TPM state goes with it. " +
+					"V(repoint_disks) gives each disk the image and format in O(xml), even if that holds older data."},
+			{Name: "force", Into: &g.force,
+				Doc: "Has a removal delete the saved state, the NVRAM and the records of snapshots and checkpoints, unless O(flags) is given. " +
+					"It never deletes a disk or a TPM's state.\n\nWith O(state=absent), it also cuts the power in place of a shutdown."},
+			{Name: "mutate_flags", Into: &g.mutateFlags, Default: []any{"ADD_UUID"}, Choices: []any{"ADD_UUID", "ADD_MAC_ADDRESSES", "ADD_MAC_ADDRESSES_FUZZY"},
+				Doc: "Has no effect, since the UUID and the MACs are always kept."},
+			{Name: "shutdown_timeout", Into: &g.shutdownTimeout, Default: 300,
+				Doc: "Seconds to wait for a shutdown. After them the task fails and leaves the guest running. With V(0) it only asks."},
+			{Name: "wait_for_ip", Into: &g.waitForIP, Default: false,
+				Doc: "Waits until the running guest has a DHCP lease on a libvirt network, and returns it as RV(ip_address). " +
+					"A lease from before the task started the guest does not count, nor does one on another address than the network reserves."},
+			{Name: "ip_timeout", Into: &g.ipTimeout, Default: 300, Doc: "Seconds to wait for O(wait_for_ip)."},
+		},
+	}
+}
+
+func (g *Wish) String() string {
+
+	return fmt.Sprintf("guest %q", g.Name)
+}
+
+func (g *Wish) Locks() []string {
+	if g.Question && g.autostart == nil {
+		return nil
+	}
+	return []string{libvirt.LockName("guest", g.Name)}
+}
+
+func (g *Wish) On(client *libvirt.Client) module.Job {
+	g.client = client
+	return module.NewJob(g.run, g)
+}
+
+// Scrub implements module.Scrubber.
+func (g *Wish) Scrub(err error) error { return xmldef.Scrub(err, append(g.seen, g.wish)...) }
+
+func (g *Wish) Check(run *module.Run) error {
+	g.run = run
+	if err := g.readXML(); err != nil {
+		return err
+	}
+	switch {
+	case g.Name == "":
+		return errors.New("the guest has no name; give name, or xml with a <name>")
+	case g.Absent() && !g.KeepsRunning && !g.force && g.shutdownTimeout == 0:
+		return fmt.Errorf("%s: with a shutdown_timeout of 0 it would be removed while it runs; give the shutdown some seconds, or set force", g)
+	case g.shutdownTimeout < 0 || g.ipTimeout < 0:
+		return fmt.Errorf("%s: shutdown_timeout and ip_timeout cannot be negative", g)
+	}
+	return g.readFlags()
+}
+
+// readXML takes the wish from xml. A task that removes or stops the guest takes only its name and UUID, as a check.
+func (g *Wish) readXML() error {
+	defines := g.State != "" && !g.Absent() && !g.KeepsDefinition
+	needed := defines || g.Name == ""
+	if g.xml == nil || !needed && !g.ends() {
+		return nil
+	}
+	root, err := xmldef.Parse(*g.xml, "domain")
+	if err != nil && needed {
+		return err
+	} else if err != nil {
+		return nil //nolint:nilerr // XML that cannot be read names no other guest
+	}
+	inXML := xmldef.Text(root, "name")
+	if g.Name = cmp.Or(g.Name, inXML); inXML != "" && inXML != g.Name {
+		return fmt.Errorf("%s: the XML names the guest %q; make the names agree, or leave one out", g, inXML)
+	}
+	xmldef.Ensure(root, "name").SetText(g.Name)
+	if g.uuid, g.given = xmldef.UUID(xmldef.Text(root, "uuid")), root; defines {
+		g.wish = xmldef.Unmarked(root)
+	}
+	return nil
+}
+
+// ends tells whether the task removes or stops the guest.
+func (g *Wish) ends() bool { return g.Absent() || g.goal() == shutdown }
+
+// readFlags stands in for the option's choices, which would reject the spaces in "nvram, managed_save".
+func (g *Wish) readFlags() error {
+	for i, flag := range g.flags {
+		if g.flags[i] = strings.TrimSpace(flag); !slices.Contains(strings.Split(knownFlags, ", "), g.flags[i]) {
+			return fmt.Errorf("%s: there is no flag %q; choose from %s", g, flag, knownFlags)
+		}
+	}
+	for _, flag := range []string{"nvram", "tpm"} {
+		if g.flagged(flag) && g.flagged("keep_"+flag) {
+			return fmt.Errorf("%s: the flags %s and keep_%[2]s contradict each other; give one", g, flag)
+		}
+	}
+	return nil
+}
+
+func (g *Wish) flagged(flag string) bool { return slices.Contains(g.flags, flag) }

@@ -1,0 +1,117 @@
+// Package volume manages the volumes of libvirt's storage pools.
+package volume
+
+import (
+	"fmt"
+
+	"github.com/beevik/etree"
+
+	"github.com/brisk-virt/brisk.virt/pkg/argspec"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/seed"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+)
+
+// Operation is what a task does with a volume.
+type Operation int
+
+// The operations. The first two are the states present and absent.
+const (
+	Create Operation = iota + 1
+	Delete
+	Wipe
+	// WriteSeed is Create that goes by cloudinit_config alone.
+	WriteSeed
+	// Look only reads the volume, and LookAtPool only its pool.
+	Look
+	LookAtPool
+)
+
+// Wish is what a task wants of one volume.
+type Wish struct {
+	Name string
+	// Operation, if set, stands in for the state.
+	Operation Operation
+	// Outcome is filled when the job has ended.
+	Outcome Outcome
+
+	pool, state                string
+	xml                        *string
+	givenCapacity              *int64
+	givenFormat                string
+	cloneSource, backingVolume string
+	upload                     string
+	cloudInit                  map[string]any
+	wipe, force                bool
+
+	client *libvirt.Client
+	run    *module.Run
+	// definition is what a new volume is made from. Capacity is 0 and format "" when left open.
+	definition *etree.Element
+	capacity   uint64
+	format     string
+	isSeed     bool
+	// givenSeed may hold placeholders. Each observation resolves them into seed.
+	givenSeed, seed seed.Files
+}
+
+func (v *Wish) Spec() argspec.Spec {
+	return argspec.Spec{
+		Options: []argspec.Option{
+			{Name: "name", Into: &v.Name, Aliases: []string{"volume"}, Selects: "give the volume's name",
+				Doc: "The volume's name. When creating, a name in O(xml) comes first. When deleting or wiping, the two must agree."},
+			{Name: "pool", Into: &v.pool, Required: true, Selects: "give the pool's name", Doc: "The pool that holds the volume. It must be active."},
+			{Name: "state", Into: &v.state, Choices: []any{"present", "absent"},
+				Doc: "V(present) creates the volume, or grows it to the capacity given. V(absent) deletes it."},
+			{Name: "xml", Into: &v.xml, Doc: "The text of a C(<volume>) definition. Of an existing volume, only the capacity is changed."},
+			{Name: "capacity", Into: &v.givenCapacity, Type: argspec.Bytes,
+				Doc: "The least size that the guest sees, such as V(20G). It overrides the one in O(xml). A number under 1 MiB needs a unit."},
+			{Name: "format", Into: &v.givenFormat, Doc: "The format of a new volume, such as V(qcow2) or V(raw). It overrides the one in O(xml).\n\n" +
+				"By default V(qcow2) with O(backing_volume), the source's for a clone without O(xml), and otherwise the pool's choice. " +
+				"A volume with a name such as V(web.qcow2) is made raw only if this says V(raw)."},
+			{Name: "clone_source", Into: &v.cloneSource, Doc: "A volume of the same pool to copy a new volume from."},
+			{Name: "backing_volume", Into: &v.backingVolume, Doc: "A volume of the same pool that a new volume is an overlay of."},
+			{Name: "upload", Into: &v.upload, Type: argspec.Path,
+				Doc: "A file, on the host that runs the module, to fill a new volume with. It is not converted.\n\n" +
+					"A compressed file, an archive or a web page is refused unless O(format) is V(raw)."},
+			{Name: "cloudinit_config", Into: &v.cloudInit, TakesMasks: true,
+				Doc: "Makes the volume a seed disk for cloud-init, from the keys C(USERDATA), C(METADATA) and C(NETWORK_CONFIG). " +
+					"A dictionary is written as YAML, and text as it is. The disk is replaced only when its content differs. " +
+					"The text (hidden), as an export gives it, keeps the stored file."},
+			{Name: "wipe", Into: &v.wipe, Default: false, Doc: "Overwrites the volume's data before deleting it."},
+			{Name: "force", Into: &v.force, Default: false,
+				Doc: "Goes ahead although a guest or another volume uses the volume, or a running guest writes to its source. " +
+					"The users are not stopped, changed or deleted."},
+		},
+		MutuallyExclusive: [][]string{{"clone_source", "backing_volume", "upload"},
+			{"cloudinit_config", "upload"}, {"cloudinit_config", "backing_volume"}},
+	}
+}
+
+func (v *Wish) String() string {
+	if v.Operation == LookAtPool {
+		return fmt.Sprintf("pool %q", v.pool)
+	}
+	return fmt.Sprintf("volume %q in pool %q", v.Name, v.pool)
+}
+
+func (v *Wish) Locks() []string {
+	if v.onlyReads() {
+		return nil
+	}
+	return []string{libvirt.LockName("volume", v.pool+"/"+v.Name)}
+}
+
+func (v *Wish) creates() bool { return v.Operation == Create || v.Operation == WriteSeed }
+
+func (v *Wish) removes() bool { return v.Operation == Delete || v.Operation == Wipe }
+
+func (v *Wish) onlyReads() bool { return !v.creates() && !v.removes() }
+
+func (v *Wish) On(client *libvirt.Client) module.Job {
+	v.client = client
+	return module.NewJob(v.run, v)
+}
+
+// MakesEmptySeed tells that cloudinit_config has nothing to put on a disk.
+func (v *Wish) MakesEmptySeed() bool { return v.isSeed && v.givenSeed == nil }

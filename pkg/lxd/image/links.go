@@ -1,0 +1,124 @@
+package image
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd/object"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+)
+
+// Refs implements module.Entry. Entries may well share an image, but not an alias.
+func (t *Wish) Refs() []module.Ref {
+	view := lxd.View{Name: t.project}
+	return append(aliasRefs(view, t.aliases), view.Ref(lxd.Image, cmp.Or(t.fingerprint, t.label)))
+}
+
+// Needs implements module.Entry.
+func (t *Wish) Needs() []module.Ref {
+	return []module.Ref{lxd.View{}.Ref(lxd.Project, t.project), lxd.View{}.Ref(lxd.Image, t.fingerprint)}
+}
+
+// Absent implements module.Entry.
+func (t *Wish) Absent() bool { return t.state == object.Absent }
+
+func aliasRefs(view lxd.View, aliases []string) (refs []module.Ref) {
+	for _, alias := range aliases {
+		refs = append(refs, view.Ref(lxd.ImageAlias, alias))
+	}
+	return refs
+}
+
+// link tells a fleet how the plan bears on other objects.
+func (t *Wish) link(plan *module.Plan, have observation) {
+	plan.Owner = have.owner
+	for _, image := range have.images {
+		plan.Is = append(plan.Is, have.view.Ref(lxd.Image, image.Fingerprint))
+		if t.Absent() {
+			plan.Ends = slices.Concat(plan.Ends, plan.Is[len(plan.Is)-1:], aliasRefs(have.view, aliasNames(image)))
+		}
+	}
+	if t.Absent() {
+		return
+	}
+	plan.Uses = have.view.Uses(nil, nil)
+	if have.spare != nil {
+		plan.Reads = []module.Ref{lxd.View{}.Ref(lxd.Image, have.spare.Fingerprint)}
+	}
+	// What another entry is about to bring looks present to this one.
+	fingerprint := t.starting(have).Fingerprint
+	if ref := have.view.Ref(lxd.Image, fingerprint); have.image() != nil {
+		plan.Reads = append(plan.Reads, ref)
+	} else if fingerprint != module.Unknown {
+		plan.Makes = append(plan.Makes, ref)
+	}
+	for _, alias := range t.aliases {
+		if have.holders[alias] != fingerprint {
+			plan.Makes = append(plan.Makes, have.view.Ref(lxd.ImageAlias, alias))
+		}
+	}
+}
+
+// Foresee implements module.Foreseer.
+func (t *Wish) Foresee(ctx context.Context, have observation) error {
+	if t.Absent() {
+		return nil
+	}
+	future, err := t.settingsOver(t.starting(have))
+	if err != nil {
+		return err
+	}
+	for _, other := range have.all {
+		// An alias moves from the image that has it.
+		had := len(other.Aliases)
+		other.Aliases = slices.DeleteFunc(slices.Clone(other.Aliases), func(alias api.ImageAlias) bool { return slices.Contains(t.aliases, alias.Name) })
+		if other.Fingerprint == future.Fingerprint {
+			future.Aliases = other.Aliases
+		} else if len(other.Aliases) < had {
+			err = cmp.Or(err, t.client.Expect(ctx, lxd.Path("images", other.Fingerprint), other))
+		}
+	}
+	for _, alias := range t.aliases {
+		future.Aliases = append(future.Aliases, api.ImageAlias{Name: alias})
+		err = cmp.Or(err, t.client.Expect(ctx, aliasPath(alias), api.ImageAliasesEntry{Name: alias, Target: future.Fingerprint}))
+	}
+	if err != nil || future.Fingerprint == module.Unknown {
+		return err
+	}
+	return t.client.Expect(ctx, lxd.Path("images", future.Fingerprint), future)
+}
+
+// findHome reads whose images the project sees, if a fleet needs to know. A fleet deletes
+// an image that it created in the default project as that project's, whichever it went through.
+func (t *Wish) findHome(ctx context.Context) (lxd.View, error) {
+	if !module.InPreview(ctx) && t.run.Owner() == "" {
+		return lxd.View{Name: t.project}, nil
+	}
+	view, err := t.client.View(ctx)
+	if err != nil || view.Exists && view.Lacks(lxd.Image) == "" || !t.Absent() || t.run.Owner() == "" {
+		return view, err
+	}
+	home := lxd.View{Name: api.ProjectDefaultName, Exists: true}
+	images, err := lxd.ListAs[api.Image](ctx, t.client.In(home.Name), "images")
+	at := slices.IndexFunc(images, t.means)
+	if err != nil || at < 0 {
+		return view, err
+	}
+	if owner, err := ownerOf(ctx, t.client, home, images[at]); err != nil || owner != t.run.Owner() {
+		return view, err
+	}
+	t.client, t.project = t.client.In(home.Name), home.Name
+	return home, nil
+}
+
+// uploadTime tells an image from the same one that somebody has brought in again.
+func uploadTime(image *api.Image) string { return strconv.FormatInt(image.UploadedAt.UnixNano(), 10) }
+
+func ownerOf(ctx context.Context, client *lxd.Client, view lxd.View, image *api.Image) (string, error) {
+	return client.OwnerOf(ctx, image.Properties[lxd.OwnerProperty], view.Ref(lxd.Image, image.Fingerprint), uploadTime(image))
+}

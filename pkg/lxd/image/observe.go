@@ -1,0 +1,141 @@
+package image
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd/object"
+)
+
+type observation struct {
+	// images are those that the task means, the best first. Only a source can have given several.
+	images []*api.Image
+	all    []api.Image
+	// holders maps every alias to the fingerprint that it points at.
+	holders map[string]string
+	scope   object.Scope
+	// noFile says which file is missing, if the image has to be uploaded.
+	noFile error
+	// spare is the default project's copy of an image that is missing, if the task may borrow it.
+	spare *api.Image
+	// view and owner are only read for a fleet.
+	view  lxd.View
+	owner string
+}
+
+func (o observation) image() *api.Image {
+	if len(o.images) == 0 {
+		return nil
+	}
+	return o.images[0]
+}
+
+// Observe lists the images, and in a project other than the default reads that too.
+func (t *Wish) Observe(ctx context.Context) (have observation, err error) {
+	if err := t.identify(ctx); err != nil {
+		return have, err
+	}
+	if have.view, err = t.findHome(ctx); err != nil {
+		return have, err
+	}
+	if have.scope, err = object.ReadScope(ctx, t.client, lxd.Image); err != nil {
+		return have, err
+	}
+	var all []api.Image
+	if have.scope.Missing == nil {
+		if err := t.client.Get(ctx, lxd.Path("images")+"?recursion=1", &all); err != nil {
+			return have, err
+		}
+	}
+	if err := t.learnRegistries(ctx, all); err != nil {
+		return have, err
+	}
+	have.all, have.holders = all, map[string]string{}
+	for i, image := range all {
+		for _, alias := range image.Aliases {
+			have.holders[alias.Name] = image.Fingerprint
+		}
+		if t.means(&all[i]) {
+			have.images = append(have.images, &all[i])
+		}
+	}
+	if len(have.images) > 1 && (t.source == nil || t.fingerprint != "") {
+		return have, fmt.Errorf("the task fits several images, such as %.12s and %.12s; pick one with fingerprint", have.images[0].Fingerprint, have.images[1].Fingerprint)
+	}
+	// An image that instances have cached since must not take the aliases from the one that was asked for.
+	slices.SortFunc(have.images, func(a, b *api.Image) int {
+		return cmp.Or(rank(a)-rank(b), b.UploadedAt.Compare(a.UploadedAt))
+	})
+	switch {
+	case have.images != nil:
+		have.owner, err = ownerOf(ctx, t.client, have.view, have.image())
+	case t.state == object.Absent:
+	case t.borrows && t.path == "" && t.source == nil && t.fingerprint != "":
+		have.spare, err = lxd.Find[api.Image](ctx, t.client.In(api.ProjectDefaultName), lxd.Path("images", t.fingerprint))
+	case t.path != "":
+		if err = t.verifyFiles(ctx); errors.Is(err, errNoFile) {
+			have.noFile, err = err, nil
+		}
+	}
+	return have, err
+}
+
+// learnRegistries finds the names under which the newest LXD knows the task's image server, since it records only those.
+func (t *Wish) learnRegistries(ctx context.Context, images []api.Image) error {
+	named := func(image api.Image) bool { return image.UpdateSource != nil && image.UpdateSource.ImageRegistry != "" }
+	if t.source.text("server") == "" || !slices.ContainsFunc(images, named) {
+		return nil
+	}
+	var registries []api.ImageRegistry
+	if err := t.client.Get(ctx, lxd.Path("image-registries")+"?recursion=1", &registries); err != nil && !api.StatusErrorCheck(err) {
+		return err
+	}
+	for _, registry := range registries {
+		if strings.TrimRight(registry.Config["url"], "/") == t.source.server() {
+			t.registries = append(t.registries, registry.Name)
+		}
+	}
+	return nil
+}
+
+func rank(image *api.Image) int {
+	if image.Cached {
+		return 1
+	}
+	return 0
+}
+
+func (t *Wish) means(image *api.Image) bool {
+	switch {
+	case t.fetched != "":
+		return image.Fingerprint == t.fetched
+	case t.fingerprint != "":
+		return strings.HasPrefix(image.Fingerprint, t.fingerprint)
+	case t.source != nil:
+		return t.source.gave(image, t.registries)
+	}
+	return t.path == "" && slices.ContainsFunc(image.Aliases, func(alias api.ImageAlias) bool { return slices.Contains(t.aliases, alias.Name) })
+}
+
+// verifyFiles holds the files to the fingerprint that the task gave, unless they are what it came from.
+func (t *Wish) verifyFiles(ctx context.Context) error {
+	if t.hashed {
+		return nil
+	}
+	actual, err := t.hashFiles(ctx)
+	if err != nil {
+		return err
+	}
+	if !strings.HasPrefix(actual, t.fingerprint) {
+		return fmt.Errorf("the fingerprint of %q is %s, not %s; fetch the file again, or correct fingerprint", t.path, actual, t.fingerprint)
+	}
+	t.fingerprint, t.hashed = actual, true
+	return nil
+}

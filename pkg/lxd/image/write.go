@@ -1,0 +1,92 @@
+package image
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd/object"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+)
+
+// fetch brings the image in, and gives it the task's settings.
+func (t *Wish) fetch(ctx context.Context, have observation) (err error) {
+	if t.source != nil {
+		t.fetched, err = t.download(ctx, t.source)
+	} else if have.spare != nil {
+		// The server connects to nothing for this protocol, and finds the files that it has in another project.
+		t.fetched, err = t.download(ctx, source{"type": "image", "mode": "pull", "protocol": "direct", "fingerprint": have.spare.Fingerprint})
+	} else if err = t.upload(ctx); err == nil {
+		t.fetched = t.fingerprint
+	}
+	if err != nil {
+		return err
+	}
+	isNew := !slices.ContainsFunc(have.all, func(image api.Image) bool { return image.Fingerprint == t.fetched })
+	if isNew && t.publishesCredentials() && t.canPin() {
+		if err := t.pin(ctx); err != nil {
+			return module.Partial(err)
+		}
+	}
+	return module.Partial(t.update(ctx, t.fetched, func(image api.Image) (api.Image, error) {
+		image, err := t.settingsOver(image)
+		if err != nil || !isNew {
+			return image, err
+		}
+		mark, err := t.client.OwnerMark(ctx, t.run.Owner(), have.view.Ref(lxd.Image, image.Fingerprint), uploadTime(&image))
+		image.Properties = lxd.MergeConfig(image.Properties, map[string]string{lxd.OwnerProperty: mark})
+		return image, err
+	}))
+}
+
+// pin swaps the image that was just downloaded by its alias for the same one downloaded by its fingerprint.
+func (t *Wish) pin(ctx context.Context) error {
+	if err := t.delete(ctx, t.fetched); err != nil {
+		return err
+	}
+	pinned := maps.Clone(t.source)
+	delete(pinned, "alias")
+	pinned["fingerprint"] = t.fetched
+	_, err := t.download(ctx, pinned)
+	return err
+}
+
+func (t *Wish) delete(ctx context.Context, fingerprint string) error {
+	return object.Write(ctx, t.client, lxd.Request{Method: http.MethodDelete, Path: lxd.Path("images", fingerprint)})
+}
+
+// update edits a fresh reading of an image.
+func (t *Wish) update(ctx context.Context, fingerprint string, edit func(api.Image) (api.Image, error)) error {
+	path := lxd.Path("images", fingerprint)
+	var before api.Image
+	etag, err := t.client.GetTagged(ctx, path, &before)
+	if err != nil {
+		return module.Refused(err)
+	}
+	after, err := edit(before)
+	if err != nil || settingChanges(before, after) == nil && before.Properties[lxd.OwnerProperty] == after.Properties[lxd.OwnerProperty] {
+		return module.Refused(err)
+	}
+	// For a null the server puts in the default profile.
+	after.Profiles = append([]string{}, after.Profiles...)
+	return object.Write(ctx, t.client, lxd.Request{Method: http.MethodPut, Path: path, Body: after.Writable(), ETag: etag})
+}
+
+// setAlias moves an alias in one call, so that there is no moment at which it is missing.
+// That call is a PUT, because a PATCH hangs LXD 5.0.
+func (t *Wish) setAlias(ctx context.Context, alias, fingerprint string) error {
+	entry, err := lxd.Find[api.ImageAliasesEntry](ctx, t.client, aliasPath(alias))
+	if err != nil {
+		return module.Refused(err)
+	}
+	body := map[string]string{"name": alias, "target": fingerprint}
+	if entry == nil {
+		return object.Create(ctx, t.client, lxd.Request{Method: http.MethodPost, Path: lxd.Path("images", "aliases"), Body: body}, aliasPath(alias))
+	}
+	body["description"] = entry.Description
+	return object.Write(ctx, t.client, lxd.Request{Method: http.MethodPut, Path: aliasPath(alias), Body: body})
+}

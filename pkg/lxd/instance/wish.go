@@ -1,0 +1,151 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/canonical/lxd/shared/osarch"
+
+	"github.com/brisk-virt/brisk.virt/pkg/argspec"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+)
+
+// Wish is what a task wants of one instance.
+type Wish struct {
+	Name string
+	Params
+
+	client *lxd.Client
+	run    *module.Run
+	// What the task gives may hold placeholders. Each observation resolves them into config, devices and description.
+	givenConfig, config   map[string]string
+	givenDevices, devices lxd.Devices
+	description           string
+	// brokenSince is when the status Error was first seen. It is zero under any other status.
+	brokenSince time.Time
+}
+
+// Spec implements module.Wish.
+func (in *Wish) Spec() argspec.Spec {
+	name := argspec.Option{Name: "name", Into: &in.Name, Required: true, Doc: "The instance's name."}
+	return argspec.Join(argspec.Spec{Options: []argspec.Option{name}}, in.Params.Spec())
+}
+
+// Check implements module.Wish.
+func (in *Wish) Check(run *module.Run) error {
+	in.run = run
+	run.Secret(sourceSecrets(in.Source)...)
+	if err := in.parse(); err != nil {
+		return fmt.Errorf("%s: %w", in, err)
+	}
+	return nil
+}
+
+// On implements module.Wish.
+func (in *Wish) On(client *lxd.Client) module.Job {
+	in.client = client.In(in.Project)
+	in.Project = in.client.Project
+	return module.NewJob(in.run, in)
+}
+
+func (in *Wish) parse() (err error) {
+	if err := checkName(in.Name); err != nil {
+		return err
+	}
+	if in.config, err = lxd.ParseConfig("config", in.Config); err != nil {
+		return err
+	}
+	if in.devices, err = lxd.ParseDevices(in.Devices); err != nil {
+		return err
+	}
+	// Another instance's mark may come along with a configuration that was read from the server.
+	if in.config[lxd.MarkKey] != "" {
+		delete(in.config, lxd.MarkKey)
+	}
+	in.givenConfig, in.givenDevices = in.config, in.devices
+	if err := lxd.CheckDevices(in.devices); err != nil {
+		return err
+	}
+	if in.Architecture != "" {
+		id, err := osarch.ArchitectureId(in.Architecture)
+		if err != nil {
+			return fmt.Errorf("architecture %q is unknown; use a name such as x86_64 or aarch64", in.Architecture)
+		}
+		in.Architecture, _ = osarch.ArchitectureName(id)
+	}
+	if in.CheckInterval <= 0 {
+		return errors.New("check_interval must be more than 0 seconds")
+	}
+	// `profiles: ""` and `profiles: a, b` arrive split but untrimmed.
+	in.Profiles, in.WaitForInterfaces = trimmed(in.Profiles), trimmed(in.WaitForInterfaces)
+	return nil
+}
+
+func trimmed(names []string) []string {
+	if names == nil {
+		return nil
+	}
+	kept := []string{}
+	for _, name := range names {
+		if name = strings.TrimSpace(name); name != "" {
+			kept = append(kept, name)
+		}
+	}
+	return kept
+}
+
+func checkName(name string) error {
+	const digits = "0123456789"
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-" + digits
+	if len(name) > 63 || strings.Trim(name, digits) == "" || strings.Trim(name, "-") != name || strings.Trim(name, allowed) != "" {
+		return errors.New("the name is not valid; use up to 63 ASCII letters, digits and hyphens, starting with a letter and not ending in a hyphen")
+	}
+	return nil
+}
+
+func (in *Wish) String() string { return lxd.Describe("instance", in.Name, in.Project) }
+
+// Locks implements module.Resource.
+func (in *Wish) Locks() []string { return []string{in.client.LockName(in.path())} }
+
+func (in *Wish) path(more ...string) string {
+	return lxd.Path(append([]string{"instances", in.Name}, more...)...)
+}
+
+// lastingConfig is the part of the task's config that holds after creation too.
+func (in *Wish) lastingConfig() map[string]string {
+	if !in.IgnoreVolatile {
+		return in.config
+	}
+	return lxd.WithoutVolatile(in.config)
+}
+
+// whenIdle holds a step back while the server works on the instance or reads from it, as for a copy.
+func (in *Wish) whenIdle(do func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if err := in.client.AwaitIdle(ctx, in.path()); err != nil {
+			return module.Refused(err)
+		}
+		return do(ctx)
+	}
+}
+
+// write waits out whatever job was in the way, so that the next plan sees its result.
+func (in *Wish) write(ctx context.Context, request lxd.Request) error {
+	_, err := in.client.Write(ctx, request)
+	err = lxd.Scrub(err, append(slices.Collect(maps.Values(in.devices)), in.config)...)
+	if lxd.IsBusy(err) || lxd.IsNotFound(err) && request.Method != http.MethodPost {
+		if err := in.client.AwaitIdle(ctx, in.path()); err != nil {
+			return module.Refused(err)
+		}
+		return module.Conflict(err)
+	}
+	return err
+}

@@ -1,0 +1,159 @@
+package object
+
+import (
+	"context"
+	"slices"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+)
+
+// ref names the object under one of its names.
+func (r *Wish) ref(view lxd.View, name string) module.Ref {
+	if parent := r.kind.Parent; parent != nil {
+		name = parent.Name + "/" + name
+	}
+	return view.Ref(r.kind.Noun, name)
+}
+
+// refs begins with the one that tells apart a cluster's volumes of one name.
+func (r *Wish) refs(view lxd.View) []module.Ref {
+	own := r.ref(view, r.Name)
+	if r.Target != "" && r.Target != loneServer {
+		own.Name += " on " + r.Target
+	}
+	return slices.Compact([]module.Ref{own, r.ref(view, r.Name), r.ref(view, r.finalName())})
+}
+
+// Refs implements module.Entry.
+func (r *Wish) Refs() []module.Ref { return r.refs(lxd.View{Name: r.Project}) }
+
+// Needs implements module.Entry.
+func (r *Wish) Needs() []module.Ref {
+	return lxd.OrShared(r.uses(lxd.View{Name: r.Project}, settings{Config: r.config, Devices: r.devices}))
+}
+
+// Absent implements module.Entry.
+func (r *Wish) Absent() bool { return r.State == Absent || r.ends != nil }
+
+func (r *Wish) uses(view lxd.View, with settings) []module.Ref {
+	if r.kind.Noun == lxd.Project || r.kind.Noun == lxd.Pool {
+		return nil
+	}
+	refs := view.Uses(nil, with.Devices)
+	if parent := r.kind.Parent; parent != nil {
+		refs = append(refs, view.Ref(parent.Noun, parent.Name))
+	}
+	for _, key := range r.kind.Refers {
+		if name := with.Config[key]; name != "" {
+			refs = append(refs, view.Ref(r.kind.Noun, name))
+		}
+	}
+	return refs
+}
+
+// link tells a fleet how the plan bears on other objects.
+func (r *Wish) link(plan *module.Plan, have snapshot) {
+	before := have.settings()
+	after := r.settingsOver(before, have.clustered())
+	whole := func(name string, config map[string]string) []module.Ref {
+		refs := []module.Ref{r.ref(have.view, name)}
+		if r.kind.Holds != nil {
+			refs = append(refs, r.kind.Holds(name, config)...)
+		}
+		return refs
+	}
+	if plan.Is, plan.Owner = r.refs(have.view), have.owner; r.Target != "" {
+		plan.Is = plan.Is[:1]
+	}
+	switch {
+	case r.State == Absent && have.object != nil:
+		plan.Ends = whole(r.Name, before.Config)
+	case r.State == Absent:
+	case have.object == nil || have.object.unfinished() || have.object.Name != r.finalName():
+		plan.Makes = whole(r.finalName(), after.Config)
+		plan.Depend(nil, r.uses(have.view, after))
+	default:
+		plan.Depend(r.uses(have.view, before), r.uses(have.view, after))
+	}
+}
+
+// findHome reads whose objects the project sees, if a fleet needs to know. A fleet takes an object of the default
+// project for what it is if the kind is shared as a rule, or if it created the object. The project may then go first.
+func (r *Wish) findHome(ctx context.Context) (lxd.View, error) {
+	if !module.InPreview(ctx) && r.run.Owner() == "" {
+		return lxd.View{Name: r.Project}, nil
+	}
+	view, err := r.client.View(ctx)
+	if err != nil || view.Exists && view.Lacks(r.kind.Noun) == "" {
+		return view, err
+	}
+	asked, home := r.client, lxd.View{Name: api.ProjectDefaultName, Exists: true}
+	r.client = asked.In(home.Name)
+	moves := view.Exists && r.kind.SharedAsARule && !r.run.Given("project")
+	if !moves && r.State == Absent && r.run.Owner() != "" {
+		object, err := r.read(ctx, r.at("", r.Name))
+		if err != nil {
+			return view, err
+		}
+		owner, err := r.ownerOf(ctx, home, object)
+		if err != nil {
+			return view, err
+		}
+		moves = owner == r.run.Owner()
+	}
+	if !moves {
+		r.client = asked
+		return view, nil
+	}
+	r.Project = home.Name
+	return home, nil
+}
+
+func (r *Wish) ownerOf(ctx context.Context, view lxd.View, object *record) (string, error) {
+	if object == nil {
+		return "", nil
+	}
+	return r.client.OwnerOf(ctx, object.Config[lxd.OwnerKey], r.ref(view, object.Name))
+}
+
+// IsBuiltin implements module.Builtin.
+func (r *Wish) IsBuiltin() bool { return r.Name == r.kind.Builtin }
+
+// LetGo implements module.Builtin.
+func (r *Wish) LetGo(ends func(module.Ref) bool) {
+	r.ends, r.Replace, r.Description, r.config = ends, false, nil, nil
+}
+
+// detach makes the wish one to remove those of the listed devices that lead to something which goes.
+func (r *Wish) detach(have snapshot) {
+	if have.object == nil {
+		r.State = Absent
+		return
+	}
+	r.State, r.devices = Present, lxd.Devices{}
+	for name := range r.Devices {
+		if slices.ContainsFunc(have.view.Uses(nil, lxd.Devices{name: have.object.Devices[name]})[1:], r.ends) {
+			r.devices[name] = nil
+		}
+	}
+}
+
+// Foresee implements module.Foreseer.
+func (r *Wish) Foresee(ctx context.Context, have snapshot) error {
+	if r.State == Absent {
+		return nil
+	}
+	after := r.settingsOver(have.settings(), have.clustered())
+	if have.object == nil {
+		after.Config = lxd.MergeConfig(r.kind.Defaults, r.wantedConfig(have.clustered()))
+	}
+	future := r.predict(have, after)
+	future["config"], future["devices"], future["status"] = after.Config, after.Devices, api.NetworkStatusCreated
+	if err := r.client.Expect(ctx, r.path(r.finalName()), future); err != nil || r.kind.Foresee == nil {
+		return err
+	}
+	return r.kind.Foresee(ctx, r.client, r.finalName(), have.settings().Config, after.Config)
+}

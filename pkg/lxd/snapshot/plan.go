@@ -1,0 +1,134 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd/instance"
+	"github.com/brisk-virt/brisk.virt/pkg/lxd/object"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+)
+
+// Plan implements module.Resource.
+func (t *Wish) Plan(have observation) (plan module.Plan, err error) {
+	snapshot := have.snapshot
+	plan.Destructive = t.state != object.Present
+	t.planThaw(&plan, have)
+	switch {
+	case t.state == object.Absent && snapshot != nil:
+		t.planDeletion(&plan, snapshot)
+		plan.Predicted = module.Data{"snapshot": module.Data{}}
+	case t.state == object.Absent:
+	case t.state == restored && have.scope.Missing != nil:
+	case t.state == restored && snapshot == nil:
+		plan.Missing = append(plan.Missing, lxd.Missing("snapshot", t.name))
+	case t.state == restored:
+		if err = t.planRestore(&plan, have); err == nil {
+			err = t.planExpiry(&plan, have)
+		}
+	case snapshot == nil:
+		err = t.planCreation(&plan, have.instance)
+	case have.incomplete() != nil:
+		err = t.planRetake(&plan, have)
+	default:
+		err = t.planExpiry(&plan, have)
+	}
+	have.scope.Annotate(&plan, t.state)
+	return plan, err
+}
+
+func (t *Wish) planDeletion(plan *module.Plan, snapshot *api.InstanceSnapshot) {
+	plan.Destroy("delete", func(ctx context.Context) error { return t.delete(ctx, snapshot) },
+		append(lxd.ValueChanges(snapshot.Stateful, false, "stateful"), module.Changed(object.Present, object.Absent, "state"))...)
+}
+
+// planThaw lets an instance run on that the server froze for a snapshot that it never finished.
+func (t *Wish) planThaw(plan *module.Plan, have observation) {
+	if have.incomplete() != nil && have.snapshot.ExpiresAt.Equal(lxd.SnapshotBeingTakenLive) && have.instance.StatusCode == api.Frozen {
+		plan.Add("unfreeze", func(ctx context.Context) error { return t.power(ctx, "unfreeze") },
+			module.Changed(instance.Frozen, instance.Started, "instance", "state"))
+	}
+}
+
+// planRetake replaces a half-taken snapshot, unless the instance has since gone on to another run.
+func (t *Wish) planRetake(plan *module.Plan, have observation) error {
+	if !lxd.IsBeingTaken(have.snapshot.ExpiresAt) || have.instance.LastUsedAt.After(have.snapshot.CreatedAt) {
+		plan.Blocked = append(plan.Blocked, have.incomplete())
+		return nil
+	}
+	plan.Warnings = append(plan.Warnings, "taking it was cut short, so it is deleted and taken again")
+	t.planDeletion(plan, have.snapshot)
+	return t.planCreation(plan, have.instance)
+}
+
+func (t *Wish) planCreation(plan *module.Plan, of *api.Instance) error {
+	if of != nil {
+		if err := cmp.Or(instance.Incomplete(of), instance.Unresponsive(of)); err != nil {
+			plan.Blocked = append(plan.Blocked, fmt.Errorf("the instance: %w", err))
+		}
+	}
+	changes := append(lxd.ValueChanges(false, t.stateful, "stateful"), module.Changed(object.Absent, object.Present, "state"))
+	predicted := api.InstanceSnapshot{CreatedAt: time.Now(), Stateful: t.stateful}
+	if t.expiry != nil {
+		changes = append(changes, module.Changed(nil, t.expiry.String(), "expires_at"))
+		predicted.ExpiresAt = t.expiry.of(predicted.CreatedAt)
+	}
+	plan.Add("create", func(ctx context.Context) error { return t.create(ctx, of) }, changes...)
+	plan.Predicted = module.Data{"snapshot": t.describe(&predicted)}
+	return checkFuture(predicted.ExpiresAt)
+}
+
+// planExpiry also removes the mark from a snapshot that the server has completed for a killed task.
+func (t *Wish) planExpiry(plan *module.Plan, have observation) error {
+	snapshot := have.snapshot
+	if t.expiry == nil && !have.completed {
+		return nil
+	}
+	predicted := *snapshot
+	predicted.ExpiresAt = t.expiryOf(snapshot, have.instance)
+	changes := lxd.ValueChanges(showExpiry(snapshot.ExpiresAt), showExpiry(predicted.ExpiresAt), "expires_at")
+	if changes == nil {
+		return nil
+	}
+	// An expiry is a deletion that comes later.
+	plan.Destructive = plan.Destructive || !predicted.ExpiresAt.IsZero() && !have.completed
+	plan.Add("update", func(ctx context.Context) error { return t.setExpiry(ctx, predicted.ExpiresAt) }, changes...)
+	plan.Predicted = module.Data{"snapshot": t.describe(&predicted)}
+	return checkFuture(predicted.ExpiresAt)
+}
+
+// expiryOf gives the task's expiry, or else the one that the server would have given to a new snapshot.
+func (t *Wish) expiryOf(snapshot *api.InstanceSnapshot, of *api.Instance) time.Time {
+	if t.expiry != nil {
+		return t.expiry.of(snapshot.CreatedAt)
+	}
+	usual := expiry{span: cmp.Or(of.ExpandedConfig["snapshots.expiry.manual"], of.ExpandedConfig["snapshots.expiry"])}
+	return usual.of(snapshot.CreatedAt)
+}
+
+func checkFuture(moment time.Time) error {
+	if !moment.IsZero() && moment.Before(time.Now()) {
+		return fmt.Errorf("the expiry %s has passed, so the server would delete it at once; give a later one, or use state absent", showExpiry(moment))
+	}
+	return nil
+}
+
+// Report implements module.Resource.
+func (t *Wish) Report(_ context.Context, outcome module.Outcome[observation]) (module.Data, error) {
+	return module.Data{"old_state": object.StateOf(outcome.Before.snapshot), "snapshot": t.describe(outcome.Now.snapshot)}, nil
+}
+
+func (t *Wish) describe(snapshot *api.InstanceSnapshot) module.Data {
+	if snapshot == nil {
+		return module.Data{}
+	}
+	return module.Data{
+		"name": t.name, "instance": t.instance, "stateful": snapshot.Stateful,
+		"created_at": snapshot.CreatedAt.UTC().Format(time.RFC3339), "expires_at": showExpiry(snapshot.ExpiresAt),
+	}
+}

@@ -1,0 +1,81 @@
+package module
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	"github.com/brisk-virt/brisk.virt/pkg/argspec"
+)
+
+// Wish is what a task asks of one object: its options, without a connection or an old command.
+// C is the back end's client. A module is one wish, and a fleet is many.
+type Wish[C any] interface {
+	argspec.Declarer
+	fmt.Stringer
+	// Check reads the options once they are filled, and does no I/O. The run takes the object's result.
+	Check(run *Run) error
+	// On gives the wish its server. Calling it again moves the job to another connection.
+	On(client C) Job
+}
+
+// Entry is a Wish that can stand in a fleet. Its methods may be called after On.
+type Entry[C any] interface {
+	Wish[C]
+	// Refs lists what the options call the object. The first is one that no other object has.
+	Refs() []Ref
+	// Needs lists what the options may refer to. It only suggests an order, so it may name too much.
+	Needs() []Ref
+	// Absent tells whether the object is to go.
+	Absent() bool
+}
+
+// Builtin is an Entry whose object may be one that the server cannot do without.
+type Builtin interface {
+	IsBuiltin() bool
+	// LetGo replaces the object's removal: it only stops using what ends.
+	LetGo(ends func(Ref) bool)
+}
+
+// Kind is one kind of object. It is a section of its back end's fleet, and a part of the export.
+type Kind[C any] struct {
+	// Section is the fleet's option, and Module the one whose options an entry takes.
+	Section, Module string
+	// Doc is what the section's description has to add, in Ansible's markup.
+	Doc string
+	// Machine marks the kind to which the fleet's defaults and serial apply.
+	Machine bool
+	// HoldsData marks a kind that is never pruned, and that a fleet only removes if it created the object.
+	HoldsData bool
+	// Removal names the options that a pruned machine takes from the defaults.
+	Removal []string
+
+	New func() Entry[C]
+	// Named, if set, puts an entry's key among its options. Otherwise the key is the default of name.
+	Named func(key string, args map[string]any)
+	// List finds the objects on the server, in a stable order.
+	List func(ctx context.Context, client C, run *Run) ([]Found, error)
+}
+
+// Found is an object on a server.
+type Found struct {
+	// Ref is among the Refs or the Links.Is of any entry for the object.
+	Ref Ref
+	// Name is its key in a section, and Qualifier what tells it from others of that name.
+	Name, Qualifier string
+	// Owner is the fleet that created it, if any.
+	Owner string
+	// Identity holds the options that pick it and no other.
+	Identity Data
+	// Export gives the options that describe it, or nil if there is nothing to say of it.
+	Export func(ctx context.Context) (Data, error)
+}
+
+// Put sets a key, unless the value is empty, zero or false. An export leaves those out.
+func (d Data) Put(key string, value any) Data {
+	v := reflect.ValueOf(value)
+	if v.IsValid() && !v.IsZero() && (v.Kind() != reflect.Map && v.Kind() != reflect.Slice || v.Len() > 0) {
+		d[key] = value
+	}
+	return d
+}

@@ -1,0 +1,143 @@
+package snapshot
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/brisk-virt/brisk.virt/pkg/lifecycle"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
+)
+
+// notePrefix heads the description of a container while its mount points are away,
+// so that they outlive an interrupted task.
+const notePrefix = "brisk.virt: run proxmox_snap again to restore "
+
+// note is what has to be put back.
+type note struct {
+	Mounts  proxmox.Params `json:"mounts"`
+	Running bool           `json:"running"`
+}
+
+// readNote also returns the user's own description.
+func readNote(guest *proxmox.Guest) (n note, description string, found bool) {
+	first, rest, _ := strings.Cut(guest.Config["description"], "\n")
+	text, found := strings.CutPrefix(first, notePrefix)
+	if !found || guest.Type != proxmox.LXC || json.Unmarshal([]byte(text), &n) != nil {
+		return n, guest.Config["description"], false
+	}
+	// Whoever may edit a description must not get root to set just any key.
+	maps.DeleteFunc(n.Mounts, func(key, _ string) bool { return !isMount(key) })
+	return n, rest, true
+}
+
+func isMount(key string) bool { return strings.TrimRight(key, "0123456789") == "mp" }
+
+func mounts(guest *proxmox.Guest) proxmox.Params {
+	found := maps.Clone(guest.Config)
+	maps.DeleteFunc(found, func(key, _ string) bool { return !isMount(key) })
+	return found
+}
+
+// lacking lists the mount points that are still away.
+func (n note) lacking(guest *proxmox.Guest) proxmox.Params {
+	away := maps.Clone(n.Mounts)
+	maps.DeleteFunc(away, func(key, _ string) bool { return guest.Config[key] != "" })
+	return away
+}
+
+func (n note) changes(guest *proxmox.Guest) []module.Change {
+	_, description, _ := readNote(guest)
+	changes := []module.Change{proxmox.Change("description", guest.Config["description"], description)}
+	for key, value := range n.lacking(guest) {
+		changes = append(changes, proxmox.Change(key, "", value))
+	}
+	if n.Running && !guest.IsUp() {
+		changes = append(changes, module.Changed(guest.State, proxmox.Running, "state"))
+	}
+	return changes
+}
+
+func (s *Wish) checkUnbind(guest *proxmox.Guest) error {
+	if !s.client.IsRoot() {
+		return errors.New("unbind needs root@pam with api_password, since nobody else could put the mount points back")
+	} else if guest.Config["protection"] == "1" {
+		return errors.New("unbind cannot take mount points from a protected container; turn protection off first")
+	}
+	return nil
+}
+
+// withoutMounts puts the mount points back even if the snapshot fails.
+func (s *Wish) withoutMounts(guest *proxmox.Guest, create func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if err := s.client.ReadConfig(ctx, guest); err != nil {
+			return module.Refused(err)
+		}
+		n := note{Mounts: mounts(guest), Running: guest.IsUp()}
+		text, _ := json.Marshal(n)
+		if err := s.client.Configure(ctx, guest, proxmox.Params{"description": notePrefix + string(text) + "\n" + guest.Config["description"]}); err != nil {
+			return err
+		}
+		err := s.power(ctx, guest, proxmox.Stopped)
+		if err == nil {
+			err = s.configure(ctx, guest, proxmox.Params{"delete": strings.Join(slices.Sorted(maps.Keys(n.Mounts)), ",")})
+		}
+		if err == nil {
+			err = create(ctx)
+		}
+		if failed := s.rebind(ctx, guest, n); failed != nil {
+			err = errors.Join(err, fmt.Errorf("run the task again to restore the mount points, which are noted in the description: %w", failed))
+		}
+		return module.Partial(err)
+	}
+}
+
+func (s *Wish) rebind(ctx context.Context, guest *proxmox.Guest, n note) error {
+	now, err := s.client.Read(ctx, guest.Place)
+	if err != nil {
+		return module.Refused(err)
+	}
+	*guest = *now
+	if away := n.lacking(guest); len(away) > 0 {
+		err = s.client.Configure(ctx, guest, away)
+	}
+	if err == nil && n.Running {
+		err = s.power(ctx, guest, proxmox.Running)
+	}
+	if _, description, _ := readNote(guest); err == nil && description != "" {
+		err = s.configure(ctx, guest, proxmox.Params{"description": description})
+	} else if err == nil {
+		err = s.configure(ctx, guest, proxmox.Params{"delete": "description"})
+	}
+	return module.Partial(err)
+}
+
+// configure is for a write that follows another, and so needs a fresh digest.
+func (s *Wish) configure(ctx context.Context, guest *proxmox.Guest, params proxmox.Params) error {
+	if err := s.client.ReadConfig(ctx, guest); err != nil {
+		return err
+	}
+	return s.client.Configure(ctx, guest, params)
+}
+
+func (s *Wish) power(ctx context.Context, guest *proxmox.Guest, goal lifecycle.State) error {
+	if guest.State == goal {
+		return nil
+	}
+	path, params, limit := "/status/start", proxmox.Params{}, s.client.Limits.Task+proxmox.StopGrace
+	if goal == proxmox.Stopped {
+		path, params["timeout"] = "/status/shutdown", strconv.Itoa(int(s.client.Limits.Task/time.Second))
+	}
+	if err := s.client.Write(ctx, http.MethodPost, guest.Path(path), params, limit); err != nil && !proxmox.Says(err, "already running") {
+		return err
+	}
+	return s.client.Reach(ctx, guest, string(goal), limit, func(now *proxmox.Guest) bool { return now.State == goal })
+}

@@ -1,0 +1,61 @@
+package vm
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
+)
+
+// Kind makes the VMs a section of fleets and exports.
+func Kind() module.Kind[*proxmox.Client] {
+	return module.Kind[*proxmox.Client]{
+		Section: "vms", Module: "proxmox_kvm", Machine: true, Removal: []string{"force", "timeout", "purge"}, List: listAll, Named: named,
+		Doc: "A key that is a number is the VM's id. Settings converge without C(update) and C(update_unsafe), and keep disks and MAC addresses. " +
+			"A VM is only renamed if its entry sets C(update). One that is to be removed is shut down first.\n\n" +
+			"C(config) takes the API's keys that have no option, such as C(affinity).",
+		New: func() module.Entry[*proxmox.Client] {
+			return &entry{Wish{whole: true, settings: append(settings(), setting{name: "config", kind: dict})}}
+		},
+	}
+}
+
+// entry converges where the module, as its Python namesake does, waits to be told.
+type entry struct{ Wish }
+
+func (e *entry) Check(run *module.Run) error {
+	if e.keepsName = !e.update; !e.sideJob() {
+		e.update, e.updateUnsafe = e.update || !run.Given("update"), e.updateUnsafe || !run.Given("update_unsafe")
+	}
+	return e.Wish.Check(run)
+}
+
+func named(key string, args map[string]any) {
+	id := "vmid"
+	if args["clone"] != nil {
+		id = "newid"
+	}
+	isNumber := key != "" && strings.Trim(key, "0123456789") == ""
+	if _, given := args[id]; isNumber && !given {
+		args[id] = key
+	} else if !isNumber && args["name"] == nil {
+		args["name"] = key
+	}
+}
+
+func listAll(ctx context.Context, client *proxmox.Client, run *module.Run) (all []module.Found, err error) {
+	guests, err := client.VMs(ctx)
+	exporter := &Wish{client: client, run: run, settings: settings()}
+	for _, guest := range guests {
+		id := strconv.Itoa(guest.ID)
+		all = append(all, module.Found{
+			Ref: proxmox.IDRef(guest.ID), Name: cmp.Or(guest.Name(), id), Qualifier: id, Owner: guest.Owner(),
+			Identity: module.Data{"vmid": guest.ID}.Put("name", guest.Name()),
+			Export:   func(ctx context.Context) (module.Data, error) { return exporter.export(ctx, guest) },
+		})
+	}
+	return all, err
+}

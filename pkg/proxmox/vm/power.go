@@ -1,0 +1,202 @@
+package vm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/brisk-virt/brisk.virt/pkg/lifecycle"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
+	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
+)
+
+// machine has no way out of a pause but to resume, unless the power may be cut.
+func (v *Wish) machine() lifecycle.Machine {
+	machine := lifecycle.Machine{
+		{From: proxmox.Stopped, Action: "start", To: proxmox.Running},
+		{From: proxmox.Hibernated, Action: "start", To: proxmox.Running},
+		{From: proxmox.Paused, Action: "resume", To: proxmox.Running},
+		{From: proxmox.Running, Action: "stop", To: proxmox.Stopped},
+		{From: proxmox.Running, Action: "pause", To: proxmox.Paused},
+		{From: proxmox.Running, Action: "hibernate", To: proxmox.Hibernated},
+	}
+	if v.force {
+		machine = append(machine, lifecycle.Transition{From: proxmox.Paused, Action: "stop", To: proxmox.Stopped})
+	}
+	return machine
+}
+
+func (p *planner) isUp() bool { return p.reached == proxmox.Running || p.reached == proxmox.Paused }
+
+func (p *planner) planPower() error {
+	id := p.guest.ID
+	switch {
+	case p.state == "present":
+	case p.state == "template":
+		return p.planTemplate()
+	case p.state == "started" && p.reached == proxmox.Template:
+		return errors.New("you can't start a vm if it's a template; start a clone of it")
+	case p.state == "started" && p.reached == proxmox.Running:
+		p.say("VM %d is already running", id)
+	case p.state == "started":
+		p.say("VM %d started", id)
+		return p.route(proxmox.Running)
+	case p.state == "stopped" && !p.isUp():
+		p.say("VM %d is already stopped", id)
+	case p.state == "stopped":
+		p.say("VM %d is shutting down", id)
+		return p.route(proxmox.Stopped)
+	case !p.isUp() && (!p.whole || p.have.guest != nil || p.state == "restarted"):
+		p.say("VM %d is not running", id)
+	case p.state == "restarted":
+		p.say("VM %d is restarted", id)
+		err := p.route(proxmox.Running)
+		p.Destroy("restart", p.restart, p.pendingLosses()...)
+		return errors.Join(err, p.unlocked())
+	case p.state == "paused" && p.reached == proxmox.Paused:
+		p.say("VM %d is already paused", id)
+	default:
+		p.say("VM %d is suspending", id)
+		return p.route(lifecycle.State(p.state))
+	}
+	return nil
+}
+
+func (p *planner) route(goal lifecycle.State) error {
+	route, err := p.machine().Route(p.reached, goal)
+	for _, leg := range route {
+		// Waking up ends the lock of hibernation, and the server lets a backup's VM pause and resume.
+		exempt := leg.From == proxmox.Hibernated || (p.guest.Config["lock"] == "backup" && (leg.Action == "pause" || leg.Action == "resume"))
+		if err := p.unlocked(); err != nil && !exempt {
+			return err
+		}
+		if leg.To == proxmox.Hibernated && (p.guest.HA || hasPassthrough(p.guest.Config)) {
+			p.Blocked = append(p.Blocked, errors.New("a VM under HA or with a PCI device of the host cannot hibernate; use state: paused or stopped"))
+		}
+		changes := []module.Change{p.enter(leg.To)}
+		if leg.Action == "stop" {
+			p.Destructive, changes = true, append(changes, p.pendingLosses()...)
+		}
+		p.Add(leg.Action, func(ctx context.Context) error { return p.travel(ctx, leg) }, changes...)
+	}
+	return err
+}
+
+func hasPassthrough(config map[string]string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(config)), func(key string) bool { return property.Family(key) == "hostpci" })
+}
+
+// pendingLosses is the diff of the volumes that the server destroys as soon as the VM is down.
+func (p *planner) pendingLosses() (changes []module.Change) {
+	for key, change := range p.guest.Pending {
+		if change.Delete == "2" {
+			changes = append(changes, proxmox.Destroyed(p.guest.OwnVolume(key, string(change.Value)))...)
+		}
+	}
+	return changes
+}
+
+func (p *planner) post(ctx context.Context, path string, params proxmox.Params, limit time.Duration) error {
+	return p.client.Write(ctx, http.MethodPost, p.guest.Path(path), params, limit)
+}
+
+func (p *planner) travel(ctx context.Context, leg lifecycle.Transition) (err error) {
+	limit := p.client.Limits.Task
+	if leg.From == proxmox.Hibernated || leg.To == proxmox.Hibernated {
+		limit = p.client.Limits.Copy
+	} else if leg.Action == "start" {
+		limit = p.startLimit()
+	}
+	switch leg.Action {
+	case "stop":
+		limit += proxmox.StopGrace
+		err = p.stop(ctx, limit)
+	case "pause", "hibernate":
+		err = p.post(ctx, "/status/suspend", p.override().Flag("todisk", leg.To == proxmox.Hibernated), limit)
+	default:
+		err = p.post(ctx, "/status/"+leg.Action, p.override(), limit)
+	}
+	if proxmox.Says(err, "already running", "not running") {
+		return module.Conflict(err)
+	} else if err != nil || !p.guest.HA {
+		return err
+	}
+	return p.client.Reach(ctx, p.guest, string(leg.To), limit, func(now *proxmox.Guest) bool { return now.State == leg.To })
+}
+
+func (p *planner) stop(ctx context.Context, limit time.Duration) error {
+	if p.force && p.Timeout == 0 {
+		return p.cutPower(ctx, limit)
+	}
+	err := p.post(ctx, "/status/shutdown", p.override().Set("timeout", p.guestTime()).Flag("forceStop", p.force), limit)
+	if proxmox.Says(err, "powerdown failed") {
+		return fmt.Errorf("%w; raise timeout, or set force to cut the power when it is over", err)
+	}
+	return err
+}
+
+func (p *planner) cutPower(ctx context.Context, limit time.Duration) error {
+	// A shutdown that hangs would hold up the stop. Servers before 8.2 cannot overrule it, and none can for HA.
+	err := p.post(ctx, "/status/stop", p.override().Flag("overrule-shutdown", !p.guest.HA), limit)
+	if proxmox.Says(err, "overrule-shutdown") {
+		err = p.post(ctx, "/status/stop", p.override(), limit)
+	}
+	return err
+}
+
+// startLimit goes by all that the VM may have by now.
+func (p *planner) startLimit() time.Duration {
+	config := map[string]string{}
+	if p.have.origin != nil {
+		maps.Copy(config, p.have.origin.Config)
+	}
+	maps.Copy(config, p.wanted)
+	maps.Copy(config, p.guest.Config)
+	return p.client.Limits.Start(config)
+}
+
+// guestTime is how many seconds the guest gets to shut down.
+func (p *planner) guestTime() string { return strconv.Itoa(int(p.client.Limits.Task / time.Second)) }
+
+func (p *planner) restart(ctx context.Context) error {
+	limit := p.client.Limits.Task + proxmox.StopGrace
+	if p.force {
+		return p.reset(ctx, limit)
+	}
+	if err := p.post(ctx, "/status/reboot", proxmox.Params{"timeout": p.guestTime()}, limit); proxmox.Says(err, "powerdown failed") {
+		return fmt.Errorf("%w; raise timeout, or set force to reset it", err)
+	} else if err != nil {
+		return err
+	}
+	// The task ends when the VM is down.
+	return p.client.Reach(ctx, p.guest, "running again", max(limit, p.startLimit()), (*proxmox.Guest).IsUp)
+}
+
+// reset keeps the VM's process, and so applies no change. Where one is due, it cuts the power and starts the VM.
+// With cloud-init one always may be, since the server does not list them all.
+func (p *planner) reset(ctx context.Context, limit time.Duration) error {
+	now, err := p.client.Read(ctx, p.guest.Place)
+	if err != nil {
+		return module.Refused(err)
+	} else if len(now.Pending) == 0 && !now.HasCloudInit() {
+		return p.post(ctx, "/status/reset", p.override(), limit)
+	}
+	// A signal must not leave the VM off.
+	ctx = context.WithoutCancel(ctx)
+	if err = p.cutPower(ctx, limit); err != nil {
+		return err
+	}
+	if p.guest.HA {
+		err = p.client.Reach(ctx, p.guest, "stopped", limit, func(now *proxmox.Guest) bool { return !now.IsUp() })
+	}
+	if err == nil {
+		err = p.travel(ctx, lifecycle.Transition{From: proxmox.Stopped, Action: "start", To: proxmox.Running})
+	}
+	return module.Partial(err)
+}

@@ -1,0 +1,204 @@
+package vm
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/brisk-virt/brisk.virt/pkg/module"
+	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
+	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
+)
+
+func (v *Wish) mayConfigure(guest *proxmox.Guest) bool { return v.update || v.finishes(guest) }
+
+// difference treats an unfinished VM as new: its inherited slots may change, and its mark has to go.
+func (v *Wish) difference(guest *proxmox.Guest, password passwordCheck) *difference {
+	wanted := v.wanted
+	if _, given := wanted["description"]; v.finishes(guest) && !given {
+		wanted = maps.Clone(wanted)
+		wanted["description"] = unmarked(guest.Config["description"])
+	}
+	d := compare(wanted, guest.Config, password, v.updateUnsafe || v.finishes(guest))
+	for _, key := range slices.Sorted(maps.Keys(d.grow)) {
+		if guest.AwaitsVolume(key) {
+			delete(d.grow, key)
+			d.keep(key, "cannot grow until a restart has attached it")
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(guest.Pending)) {
+		if volume := guest.Leaving(key); volume != "" && d.set[key] != "" {
+			delete(d.set, key)
+			d.keep(key, "holds %s until the next restart removes it; restart the VM, or revert %s", volume, key)
+		}
+	}
+	return d
+}
+
+func (p *planner) planSettings() error {
+	d := p.difference(p.guest, p.have.password)
+	converts := p.template && p.guest.State != proxmox.Template
+	if !p.mayConfigure(p.guest) {
+		p.leaveAlone(d, converts)
+		return nil
+	}
+	p.Warnings = append(p.Warnings, d.kept...)
+	if len(d.guarded) > 0 {
+		p.warn("skipped %s, since these slots are in use; set update_unsafe to change them, which keeps volumes and MAC addresses", strings.Join(d.guarded, ", "))
+	}
+	if p.have.password == passwordUnreadable {
+		p.warn("cipassword is written on every run, since the server does not show the stored one; that takes VM.Config.Cloudinit and a Linux guest")
+	}
+	if changes := d.changes(); len(changes) > 0 || converts {
+		if err := p.checkUpdate(d, converts); err != nil {
+			return err
+		}
+		if converts {
+			changes = append(changes, p.enter(proxmox.Template))
+		}
+		p.Missing = append(p.Missing, p.have.storages.Lacking(storages(d.set, d.have)...)...)
+		p.Add("configure", func(ctx context.Context) error { return p.configure(ctx, d, converts) }, changes...)
+	}
+	p.planPool()
+	if len(p.Steps) > 0 {
+		p.say("VM %s with vmid %d updated", p.shownName(), p.guest.ID)
+	} else {
+		p.say("VM %s with vmid %d is up to date", p.shownName(), p.guest.ID)
+	}
+	return nil
+}
+
+func (p *planner) leaveAlone(d *difference, converts bool) {
+	if p.have.password == passwordUnreadable {
+		delete(d.set, "cipassword")
+	}
+	keys := d.keys()
+	if converts {
+		keys = append(keys, "template")
+	}
+	if p.pool != "" && p.pool != p.guest.Pool {
+		keys = append(keys, "pool")
+	}
+	for i, key := range keys {
+		if at := slices.IndexFunc(p.settings, func(s setting) bool { return s.key == key }); at >= 0 {
+			keys[i] = p.settings[at].name
+		}
+	}
+	if _, renamed := d.set["name"]; renamed {
+		p.warn("it is called %q, not %q; check that the id is the right one", p.guest.Config["name"], p.name)
+	}
+	if len(keys) > 0 {
+		p.warn("it exists, and these settings differ from the task's: %s; set update to apply them", strings.Join(keys, ", "))
+	}
+	p.Warnings = append(p.Warnings, d.kept...)
+	if p.clone != "" {
+		p.say("vmid %d with VM name %s already exists", p.guest.ID, p.shownName())
+	} else {
+		p.say("VM with vmid <%d> already exists", p.guest.ID)
+	}
+}
+
+func (p *planner) checkUpdate(d *difference, converts bool) error {
+	if err := p.checkWritten(d.set); err != nil {
+		return err
+	}
+	for key, size := range proxmox.Imports(d.set) {
+		if size > 0 && p.guest.State == proxmox.Template && strings.HasPrefix(drive(d.set[key])["import-from"], "/") {
+			return fmt.Errorf("%s: what a template imports from a path cannot grow; leave size= out, or import it from a storage", key)
+		}
+	}
+	if converts && p.guest.IsUp() {
+		return errRunningTemplate
+	} else if converts {
+		if err := p.convertible(); err != nil {
+			return err
+		}
+	}
+	return p.writable()
+}
+
+// writable refuses a locked VM, and one that is no longer as the user's digest says.
+func (p *planner) writable() error {
+	if p.digest != "" && p.digest != p.guest.Digest {
+		return fmt.Errorf("checksum mismatch: the configuration has changed since digest was read, and is now %s; read it again", p.guest.Digest)
+	}
+	return p.unlocked()
+}
+
+// configure makes the writes for a difference, each guarded by a fresh digest. What must come last
+// does: a lock, a boot order to which the server appends new CD drives, and the end of a clone's mark.
+func (p *planner) configure(ctx context.Context, d *difference, converts bool) error {
+	first, last := maps.Clone(d.set), proxmox.Params{}
+	for key, value := range d.set {
+		if key == "lock" || (key == "description" && isUnfinished(p.guest)) {
+			last[key] = value
+			delete(first, key)
+		} else if property.IsDrive(key) && drive(value)["media"] == "cdrom" {
+			last.Set("boot", p.wanted["boot"])
+		}
+	}
+	var writes []func() error
+	// Growth comes first, or a pending change of the same disk would keep the old size.
+	for _, disk := range slices.Sorted(maps.Keys(d.grow)) {
+		writes = append(writes, func() error { return p.client.Resize(ctx, p.guest, disk, d.grow[disk], p.override()) })
+	}
+	if len(first) > 0 {
+		writes = append(writes, func() error { return p.write(ctx, first) })
+	}
+	if len(proxmox.Imports(first)) > 0 {
+		writes = append(writes, func() error { return p.client.FinishImports(ctx, p.guest, first) })
+	}
+	if converts {
+		writes = append(writes, func() error { return p.convert(ctx) })
+	}
+	if len(last) > 0 {
+		writes = append(writes, func() error { return p.write(ctx, last) })
+	}
+	if err := writes[0](); err != nil {
+		return err
+	}
+	for _, write := range writes[1:] {
+		err := p.client.ReadConfig(ctx, p.guest)
+		if err == nil {
+			err = write()
+		}
+		if err != nil {
+			return module.Partial(err)
+		}
+	}
+	return nil
+}
+
+// write turns empty values into deletions.
+func (p *planner) write(ctx context.Context, settings proxmox.Params) error {
+	params := p.override()
+	var unset []string
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		if params.Set(key, settings[key]); settings[key] == "" {
+			unset = append(unset, key)
+		}
+	}
+	return p.client.Configure(ctx, p.guest, params.Set("delete", strings.Join(unset, ",")))
+}
+
+func (p *planner) planPool() {
+	switch {
+	case p.pool == "" || p.pool == p.guest.Pool:
+	case !slices.Contains(p.have.pools, p.pool):
+		// Without Pool.Audit the VM's pool does not show either, so it may well be the right one.
+		p.warn("skipped pool, since '%s' does not exist or the user lacks Pool.Audit on it", p.pool)
+	default:
+		change := module.Changed(nil, p.pool, "pool")
+		if p.guest.Pool != "" {
+			change.Before = p.guest.Pool
+		}
+		params := proxmox.Params{"poolid": p.pool, "vms": strconv.Itoa(p.guest.ID)}.Flag("allow-move", p.guest.Pool != "")
+		p.Add("pool", func(ctx context.Context) error {
+			return p.client.Write(ctx, http.MethodPut, "/pools", params, p.client.Limits.Task)
+		}, change)
+	}
+}

@@ -11,13 +11,13 @@ FUZZTIME ?= 30s
 BRISK_SOAK ?= 2000
 BRISK_SERVERS ?= both
 GO_TEST := go test -count=1 -p 2 -parallel 4
-UNITS := ./pkg/... ./modules/... ./collection/...
+UNITS := -gcflags=$(shell cat modules/cmd/brisk-virt/gcflags) ./pkg/... ./modules/... ./collection/...
 
 FORGET_LEFT_OUT = mkdir -p build && : >"$(BRISK_LEFT_OUT)"
 SHOW_LEFT_OUT = sort -u "$(BRISK_LEFT_OUT)" | sed 's/^/left out: /'
 
 .NOTPARALLEL:
-.PHONY: help build dist generate pvesim setup-demo setup-test demo lint test test-slow bench soak fuzz clean
+.PHONY: help build dist generate pvesim setup-demo setup-test demo lint unit test test-slow bench soak fuzz clean
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -46,6 +46,9 @@ demo: setup-demo ## Run the examples twice against throwaway servers
 lint: ## Run the linters
 	@$(FORGET_LEFT_OUT)
 	scripts/lint.sh
+
+unit: ## Run the unit tests, which need no root and install nothing
+	go test $(UNITS)
 
 test: setup-test lint ## Run the linters, the unit tests and the quick tests against real servers
 	CGO_ENABLED=1 $(GO_TEST) -timeout 30m -race $(UNITS)

@@ -92,10 +92,6 @@ type binary struct {
 	packed []byte
 }
 
-// heapSlices turns off an optimisation with which Go 1.27.3 can return a slice that still points
-// into a finished call's stack. The action plugin's own build passes the same flag.
-const heapSlices = "-gcflags=all=-d=variablemakethreshold=0"
-
 // compile works under build/, where Go skips an unchanged link and we skip an unchanged compression.
 func compile(root string, p platform, packer packer) (binary, error) {
 	dir := filepath.Join(root, "build", "collection", p.String())
@@ -106,7 +102,12 @@ func compile(root string, p platform, packer packer) (binary, error) {
 	defer func() { _ = lock.Close() }()
 
 	program := filepath.Join(dir, "brisk-virt")
-	if _, err := p.goTool(root, "build", heapSlices, "-ldflags=-s -w", "-o", program, mainPackage); err != nil {
+	// The test beside this file says why the compiler needs it.
+	flags, err := os.ReadFile(filepath.Join(root, mainPackage, "gcflags"))
+	if err != nil {
+		return binary{}, err
+	}
+	if _, err := p.goTool(root, "build", "-gcflags="+strings.TrimSpace(string(flags)), "-ldflags=-s -w", "-o", program, mainPackage); err != nil {
 		return binary{}, err
 	}
 	plain, err := os.ReadFile(program)

@@ -65,7 +65,7 @@ func (j packJob) run() (string, error) {
 		return "", fmt.Errorf("galaxy.yml: %w", err)
 	}
 	files, err := readTree(j.root, "README.md", "LICENSE", "CHANGELOG.md", "changelogs/changelog.yaml",
-		"docs", "examples", "meta", "plugins", "tests/sanity")
+		"docs", "examples", "meta", "playbooks", "plugins", "tests/sanity")
 	if err != nil {
 		return "", err
 	}

@@ -134,7 +134,7 @@ func (q *query) detail(ctx context.Context, g *guest) error {
 		}
 	}
 	g.facts["network"] = interfaces
-	if proxmox.IsGone(err) || proxmox.Says(err, "agent", "qga", "not running", "guest-") && !proxmox.Says(err, "Permission check failed") {
+	if proxmox.IsGone(err) || proxmox.AgentSilent.In(err) && !proxmox.Denied.In(err) {
 		q.run.Warn(fmt.Sprintf("guest %d has no network to show: %v", g.ID, err))
 	} else if err != nil {
 		return fmt.Errorf("guest %d: %w", g.ID, err)

@@ -110,7 +110,15 @@ func Find[T any](ctx context.Context, c *Client, path string) (*T, error) {
 }
 
 // List reads the objects of a collection as the server describes them. One that does not exist holds nothing.
-func (c *Client) List(ctx context.Context, path string) (all []json.RawMessage, err error) {
+func (c *Client) List(ctx context.Context, path string) ([]json.RawMessage, error) {
+	all, err := c.list(ctx, path)
+	if IsNotFound(err) {
+		return nil, nil
+	}
+	return all, err
+}
+
+func (c *Client) list(ctx context.Context, path string) (all []json.RawMessage, err error) {
 	var text json.RawMessage
 	err = c.Get(ctx, path, &text)
 	// An object that is deleted in the middle of a listing fails all of it, also as not found.
@@ -118,7 +126,7 @@ func (c *Client) List(ctx context.Context, path string) (all []json.RawMessage, 
 		err = c.Get(module.Live(ctx), path, &text)
 	}
 	switch {
-	case IsNotFound(err), err == nil && len(text) == 0: // Incus answers null for some empty lists.
+	case err == nil && len(text) == 0: // Incus answers null for some empty lists.
 		return nil, nil
 	case err == nil && json.Unmarshal(text, &all) != nil:
 		err = fmt.Errorf("%s: the reply to %s has the wrong form; check url, and any proxy on the way", c.endpoint, path)

@@ -104,7 +104,7 @@ func (c *Client) listing(ctx context.Context, collection string) (listing, error
 		} else if coming[Path("projects", c.Project)] || noun == Project || noun == Pool {
 			asker = c.In(holder)
 		}
-		texts, err := asker.List(module.Live(ctx), collection+recursion)
+		texts, err := asker.list(module.Live(ctx), collection+recursion)
 		if api.StatusErrorCheck(err) {
 			return nil, nil
 		}

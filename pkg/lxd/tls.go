@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -99,11 +101,12 @@ func (c *Connection) serverTrust(remote *Remote) (trust serverTrust, err error) 
 }
 
 func decodeToken(text string) (token api.CertificateAddToken, err error) {
-	decoded, err := shared.CertificateTokenDecode(strings.TrimSpace(text))
-	if err != nil {
+	// The library's decoder also wants a client's name and the server's addresses, which a task has no use for.
+	decoded, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
+	if err != nil || json.Unmarshal(decoded, &token) != nil || token.Fingerprint == "" {
 		return token, errors.New("trust_token is not a trust token; make one with `config trust add` on the server")
 	}
-	return *decoded, nil
+	return token, nil
 }
 
 func (t serverTrust) verify(host string, chain []*x509.Certificate) error {

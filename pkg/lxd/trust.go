@@ -79,7 +79,7 @@ func (t *trust) enrol(ctx context.Context) (err error) {
 			return refusal
 		}
 		// A server that does not know the field says only this, and the other answer has the cause.
-		if err == nil || strings.EqualFold(err.Error(), "not authorized") {
+		if err == nil || notAuthorized.In(err) {
 			err = refusal
 		}
 		if !api.StatusErrorCheck(refusal, http.StatusForbidden) {

@@ -59,6 +59,44 @@ func (c *Client) Submit(ctx context.Context, request Request) (*api.Operation, e
 	return &operation, c.decode(response, &operation)
 }
 
+// Rewrite sends what next makes of a fresh reading, until that is nil: on LXD 5.0 an ETag does not stop every lost update.
+// It sets wrote at the first write that succeeds. After that, another writer is no reason to give up.
+func Rewrite(wrote *bool, next func() (*Request, error), write func(Request) error) error {
+	const tries = 10
+	for range tries {
+		request, err := next()
+		if request == nil || err != nil {
+			return err
+		}
+		if err = write(*request); err != nil && (!*wrote || !IsBusy(err)) {
+			return err
+		}
+		*wrote = true
+	}
+	return errors.New("the server does not keep the settings as written; look for another writer, or a value that it respells")
+}
+
+// Edit is Rewrite for the object at a path. Change gives the body to put, or nil if there is nothing to change.
+// With wrote, the step has had an effect already.
+func Edit[T any](ctx context.Context, c *Client, path string, wrote bool, change func(now *T) (body any, err error), write func(context.Context, Request) error) error {
+	err := Rewrite(&wrote, func() (*Request, error) {
+		now := new(T)
+		etag, err := c.GetTagged(ctx, path, now)
+		if err != nil {
+			return nil, module.Refused(err)
+		}
+		body, err := change(now)
+		if body == nil || err != nil {
+			return nil, module.Refused(err)
+		}
+		return &Request{Method: http.MethodPut, Path: path, Body: body, ETag: etag}, nil
+	}, func(request Request) error { return write(ctx, request) })
+	if wrote {
+		return module.Partial(err)
+	}
+	return err
+}
+
 // IsServersWord tells a refusal or a failed job from a request whose outcome is unknown.
 func IsServersWord(err error) bool {
 	_, failed := errors.AsType[OperationError](err)
@@ -67,17 +105,12 @@ func IsServersWord(err error) bool {
 
 // IsBusy tells whether a write failed only because of another one.
 func IsBusy(err error) bool {
-	return err != nil && (api.StatusErrorCheck(err, http.StatusPreconditionFailed) ||
-		mentions(err, "non-reusable operation", "is busy running", "ETag doesn't match", "ETag does not match", "database is locked"))
-}
-
-func mentions(err error, phrases ...string) bool {
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
+	return api.StatusErrorCheck(err, http.StatusPreconditionFailed) || busy.In(err)
 }
 
 func mark(err error) error {
 	switch {
-	case mentions(err, "still saved"): // a profile whose instances could not all follow
+	case savedAnyway.In(err):
 		return err
 	case IsBusy(err):
 		return module.Conflict(err)

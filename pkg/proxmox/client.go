@@ -23,12 +23,12 @@ import (
 // Client is a connection to a cluster. Its reads may run in parallel.
 type Client struct {
 	Limits Limits
+	root   bool
 	*connection
 }
 
 // connection is what the Clients of one task share.
 type connection struct {
-	root          bool
 	run           *module.Run
 	address, user string
 	patience      time.Duration
@@ -45,7 +45,7 @@ type connection struct {
 
 // WithTimeout returns a client on the same connection that waits as a task's timeout says, in seconds.
 func (c *Client) WithTimeout(timeout int) *Client {
-	return &Client{Limits: limits(timeout), connection: c.connection}
+	return &Client{Limits: limits(timeout), root: c.root, connection: c.connection}
 }
 
 // IsRoot tells whether the server will allow what it keeps for root. A token of root's does not count.
@@ -187,7 +187,7 @@ func (c *Client) Write(ctx context.Context, method, path string, params Params, 
 	var err error
 	waited := poll.Until(ctx, limit, time.Second, func() (bool, error) {
 		err = c.writeOnce(ctx, method, path, params, limit)
-		return !isBusy(err) && (!IsStorageBusy(err) || !undoesItself(path, params)), nil
+		return !guestBusy.In(err) && (!IsStorageBusy(err) || !undoesItself(path, params)), nil
 	})
 	if waited != nil && !errors.Is(waited, poll.ErrTimeout) {
 		return module.Refused(waited)

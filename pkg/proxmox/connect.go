@@ -39,9 +39,9 @@ func (c *Connection) Connect(ctx context.Context, run *module.Run, timeout int) 
 	if err != nil {
 		return nil, err
 	}
-	client := &Client{Limits: limits(timeout), connection: &connection{
+	client := &Client{Limits: limits(timeout), root: c.user == "root@pam" && c.password != "", connection: &connection{
 		run: run, address: address, user: strings.TrimSpace(c.user), patience: poll.Seconds(c.apiTimeout),
-		root: c.user == "root@pam" && c.password != "", reserved: map[int]bool{},
+		reserved: map[int]bool{},
 	}}
 	client.http = &http.Client{Transport: &httpguard.Transport{
 		Endpoint: "https://" + address, Patience: client.patience,

@@ -36,14 +36,8 @@ func status(err error) int {
 	return 0
 }
 
-// Says tells whether the server gave one of the phrases as the cause. It has no error codes.
-func Says(err error, phrases ...string) bool {
-	failure, ok := errors.AsType[*serverError](err)
-	return ok && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(failure.cause, phrase) })
-}
-
 // IsGone tells that a guest is not, or no longer, on the node that was asked.
-func IsGone(err error) bool { return Says(err, ".conf' does not exist") }
+func IsGone(err error) bool { return gone.In(err) }
 
 // IsUnreachable tells that the node which was asked could not pass a call on to another.
 func IsUnreachable(err error) bool {
@@ -61,17 +55,9 @@ func TaskFailed(err error) bool {
 	return ok && failure.status == 0
 }
 
-func isStale(err error) bool {
-	return Says(err, "checksum mismatch", "detected modified configuration")
-}
-
-func isBusy(err error) bool {
-	return Says(err, "can't lock file '/var/lock/qemu-server/", "can't lock file '/run/lock/lxc/")
-}
-
 // IsStorageBusy tells that a task gave up waiting for its turn at a storage, as beside many clones.
 func IsStorageBusy(err error) bool {
-	return Says(err, "can't lock file '/var/lock/pve-manager/pve-storage-") || Says(err, "cfs-lock 'storage-") && Says(err, "got lock request timeout")
+	return storageLocked.In(err) || sharedStorage.In(err) && lockTimeout.In(err)
 }
 
 // explain turns the library's errors into one line with a remedy.
@@ -119,7 +105,7 @@ func (c *Client) explainRefusal(refusal *pve.APIError) error {
 		_, below, _ := strings.Cut(refusal.Path, "/nodes/")
 		node, _, _ := strings.Cut(below, "/")
 		failure.detail = fmt.Sprintf(" (%d): https://%s gets no answer from the node %s; check that node", code, c.address, cmp.Or(node, "behind it"))
-	case Says(failure, "only root can", "Only root may"):
+	case onlyForRoot.In(failure):
 		failure.detail = "; log in as root@pam with api_password, since a token does not count as root"
 	case code != http.StatusBadRequest && code != http.StatusNotImplemented && (code != http.StatusInternalServerError || cause == http.StatusText(code)):
 		return fmt.Errorf("https://%s: HTTP %d %s: %w", c.address, code, failure.cause, errNotTheAPI)
@@ -148,12 +134,12 @@ func markEffect(err error) error {
 		return module.Refused(err)
 	case !fromServer, failure.status == pve.StatusNodeRequestFailed:
 		return fmt.Errorf("%w (the server may have carried it out; running the task again will tell)", err)
-	case IsGone(err), isStale(err):
+	case IsGone(err), stale.In(err):
 		return module.Conflict(err)
-	case Says(err, "hotplug problem"):
+	case leftPending.In(err):
 		return fmt.Errorf("%w; the change stays pending until the VM is restarted", err)
-	case failure.status != 0, isBusy(err),
-		Says(err, " is locked (", "still in use by linked", "shrinking disks", "already used", "already exists", "migration aborted", "clone failed", "unable to create VM"):
+	case failure.status != 0, guestBusy.In(err),
+		leftNoTrace.In(err):
 		return module.Refused(err)
 	}
 	return err

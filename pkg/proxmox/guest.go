@@ -175,7 +175,7 @@ func (c *Client) Configure(ctx context.Context, guest *Guest, settings Params) e
 	}
 	err := c.Write(ctx, method, guest.Path("/config"), guest.keepMark(settings).Set("digest", guest.Digest), limit)
 	failure, ok := errors.AsType[*serverError](err)
-	if !ok || IsGone(err) || IsUnreachable(err) || isStale(err) {
+	if !ok || IsGone(err) || IsUnreachable(err) || stale.In(err) {
 		return err
 	}
 	// An update is not atomic, so only the digest tells whether a failed one left a trace.

@@ -75,7 +75,7 @@ func (c *Client) ReserveID(ctx context.Context) (int, error) {
 func (c *Client) taken(ctx context.Context, id int) (bool, error) {
 	var same Text
 	err := c.Get(ctx, "/cluster/nextid?vmid="+strconv.Itoa(id), &same)
-	if Says(err, "already exists") {
+	if alreadyExists.In(err) {
 		return true, nil
 	}
 	return false, err

@@ -101,7 +101,7 @@ func (c *Client) ReadPending(ctx context.Context, guest *Guest) error {
 // readUnseeded asks for the settings of cloud-init, which the server stores at once and puts on the drive at the next start.
 func (c *Client) readUnseeded(ctx context.Context, guest *Guest) error {
 	var entries []PendingChange
-	if err := c.Get(ctx, guest.Path("/cloudinit"), &entries); err != nil && !Says(err, "not implemented") {
+	if err := c.Get(ctx, guest.Path("/cloudinit"), &entries); err != nil && !notImplemented.In(err) {
 		return err
 	}
 	guest.unseeded = nil

@@ -141,8 +141,9 @@ def _compile(platform: str, into: Path) -> None:
     # With GOTOOLCHAIN=auto, Go fetches the release that go.mod asks for.
     environment = {"GOTOOLCHAIN": "auto", **os.environ}
     environment.update(GOOS=kernel, GOARCH=architecture, CGO_ENABLED="0", GOWORK="off")
-    # collection/compile.go says why -gcflags is needed.
-    flags = ["-trimpath", "-buildvcs=false", "-gcflags=all=-d=variablemakethreshold=0", "-ldflags=-s -w"]
+    # The test beside this file says why the compiler needs it.
+    gcflags = Path(ROOT, "modules/cmd/brisk-virt/gcflags").read_text(encoding="utf-8").strip()
+    flags = ["-trimpath", "-buildvcs=false", f"-gcflags={gcflags}", "-ldflags=-s -w"]
     command = [go, "build", *flags, "-o", str(into), "./modules/cmd/brisk-virt"]
     done = subprocess.run(
         command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False

@@ -104,6 +104,7 @@ func TestExamplesPassAnsibleLint(t *testing.T) {
 	// A copy, because beside galaxy.yml the linter would install the checkout instead.
 	project := t.TempDir()
 	require.NoError(t, os.CopyFS(project+"/examples", os.DirFS(lab.Root()+"/examples")))
+	require.NoError(t, os.CopyFS(project+"/examples/shipped", os.DirFS(lab.Root()+"/playbooks")))
 	writeFile(t, project+"/.ansible-lint", readFile(t, lab.Root()+"/.ansible-lint"), 0o644)
 	output := succeeds(t, ansible, harness.Install(t, ansible), project, "ansible-lint", "--nocolor", "--strict", "examples")
 	assert.Regexp(t, `in [1-9]\d* files processed`, output)

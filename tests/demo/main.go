@@ -20,6 +20,7 @@ type backEnd struct {
 func backEnds() []backEnd {
 	return []backEnd{
 		{"LXD", demoLXD},
+		{"A whole LXD server as one fleet", demoFleet},
 		{"libvirt networks", demoLibvirtNetworks},
 		{"libvirt guest", demoLibvirtGuest},
 		{"Proxmox", demoProxmox},

@@ -12,7 +12,10 @@ import (
 func deadServers(t *testing.T, scenario Scenario) {
 	t.Parallel()
 	c := scenario.Setup(t)
-	causes := map[Fault]string{Stall: "api_timeout", Drip: "api_timeout", Drop: "", ErrorPage: "", Truncate: "", Flood: "", Pass: ""}
+	const cutOff, nonsense = "closed|reset|broken pipe|EOF", "not .*libvirt|not .*API|exceeds"
+	causes := map[Fault]string{
+		Stall: "api_timeout", Drip: "api_timeout", Drop: cutOff, Truncate: cutOff, ErrorPage: nonsense, Flood: nonsense, Pass: "refused|does not exist|no such file",
+	}
 	if c.Server.Protocol != LibvirtRPC {
 		causes[Redirect], causes[Flood], causes[ErrorPage] = "redirect", "exceeds", "404"
 	}
@@ -29,7 +32,7 @@ func deadServers(t *testing.T, scenario Scenario) {
 		proxy.Close()
 		require.True(t, result.Failed(), "%s: %s", fault, result)
 		assert.Contains(t, result.Msg(), proxy.Address, fault)
-		assert.Contains(t, result.Msg(), cause, fault)
+		assert.Regexp(t, cause, result.Msg(), fault)
 		assert.NotContains(t, result.Msg(), "<html>", fault)
 		assert.False(t, result.Changed(), fault)
 		assert.False(t, proxy.flag(&proxy.redirected), "the module followed a redirect to another host")

@@ -88,6 +88,9 @@ func (c Case) idle() {
 
 // suiteOf names the folder under tests/ that must have scenarios for a module.
 func suiteOf(m module.Module) string {
+	if strings.HasSuffix(m.Name, "_export") || m.Name == "virt_fleet" || m.Name == "proxmox_fleet" {
+		return "fleet"
+	}
 	switch m.Group {
 	case "lxd", "incus":
 		if slices.Contains([]string{"lxd_container", "incus_instance", "lxd_fleet", "incus_fleet"}, m.Name) {

@@ -21,7 +21,7 @@ import (
 type Play struct {
 	// Ansible defaults to lab.AnyAnsible.
 	Ansible lab.Ansible
-	// File is a playbook's path, absolute or from the repository's root. Text is its content instead.
+	// File is a playbook's path, absolute or from the repository's root, or its name in the collection. Text is its content instead.
 	File, Text string
 	// Inventory is INI text. The default is localhost alone, over the local connection.
 	Inventory string
@@ -87,7 +87,7 @@ func Playbook(t lab.T, play Play) PlayResult {
 	}
 	if play.File == "" {
 		play.File = write("play.yml", play.Text)
-	} else if !filepath.IsAbs(play.File) {
+	} else if !filepath.IsAbs(play.File) && !strings.HasPrefix(play.File, "brisk.virt.") {
 		play.File = filepath.Join(lab.Root(), play.File)
 	}
 	cmd.Args = append(cmd.Args, play.File)

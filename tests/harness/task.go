@@ -60,8 +60,9 @@ func Binary(t lab.T) string {
 	defer binary.Unlock()
 	if binary.path == "" {
 		path := filepath.Join(lab.SharedDir(t, "binary"), "brisk-virt")
-		// The flags are those of collection/compile.go.
-		build := exec.Command("go", "build", "-gcflags=all=-d=variablemakethreshold=0", "-ldflags=-s -w", "-o", path, "./modules/cmd/brisk-virt")
+		flags, err := os.ReadFile(filepath.Join(lab.Root(), "modules/cmd/brisk-virt/gcflags"))
+		require.NoError(t, err)
+		build := exec.Command("go", "build", "-gcflags="+strings.TrimSpace(string(flags)), "-ldflags=-s -w", "-o", path, "./modules/cmd/brisk-virt")
 		build.Dir, build.Env = lab.Root(), append(os.Environ(), "CGO_ENABLED=0")
 		output, err := build.CombinedOutput()
 		require.NoError(t, err, "%s", output)
@@ -76,6 +77,7 @@ type Process struct {
 	// Done is closed when the module has ended.
 	Done           chan struct{}
 	stdout, stderr bytes.Buffer
+	task           Task
 }
 
 // hang is far more than any task of the tests needs, even on a busy machine.
@@ -94,7 +96,7 @@ func (task Task) Input(t lab.T) []byte {
 // Start runs the binary in the background.
 func (task Task) Start(t lab.T) *Process {
 	t.Helper()
-	process := &Process{Cmd: exec.Command(Binary(t)), Done: make(chan struct{})}
+	process := &Process{Cmd: exec.Command(Binary(t)), Done: make(chan struct{}), task: task}
 	process.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + binary.home}, task.Env...)
 	process.Dir = "/"
 	process.Stdin, process.Stdout, process.Stderr = bytes.NewReader(task.Input(t)), &process.stdout, &process.stderr
@@ -128,6 +130,7 @@ func (p *Process) Result(t lab.T) Result {
 		require.NotContains(t, result.Msg(), "\n", "a failure is one line")
 		require.NotContains(t, result.Msg(), "internal error")
 	}
+	requireDocumented(t, p.task, result)
 	return result
 }
 

@@ -62,7 +62,7 @@ func TestFleetWithAMistakeChangesNothing(t *testing.T) {
 		}
 		state := stateOf(good, bad)
 		harness.Lacks(t, with(args{"profiles": []string{"nope"}}), state, bad.name, `profile "nope"`)
-		harness.Lacks(t, with(args{"source": args{"type": "copy", "source": good.name}}), state, bad.name, "source instance")
+		harness.Lacks(t, with(args{"source": args{"type": "copy", "source": "nope"}}), state, bad.name, "source instance")
 		harness.Refuses(t, with(args{"confg": args{}}), state, bad.name, "Unsupported parameters", "config")
 		harness.Refuses(t, with(args{"state": "stopped", "started": true}), state, bad.name, "mutually exclusive")
 		harness.Refuses(t, with("started"), state, bad.name, "must be a map")

@@ -109,8 +109,8 @@ func TestSafetyFleetCopiesBeforeItDeletesTheOriginal(t *testing.T) {
 		task := s.task("lxd_fleet", args{"instances": args{
 			old.name: leaving, heir.name: args{"state": "present", "source": args{"type": "copy", "source": old.name}},
 		}})
-		harness.Refuses(t, task, stateOf(old, heir), "would be deleted first", "after: ["+heir.name+"]")
-		leaving["after"] = heir.name
+		tooLate := task.With(args{"instances": args{old.name: leaving, heir.name: args{"after": old.name, "source": args{"type": "copy", "source": old.name}}}})
+		harness.Refuses(t, tooLate, stateOf(old, heir), "cycle", heir.name+" after "+old.name)
 		harness.Converges(t, task, stateOf(old, heir))
 		assert.Equal(t, data, contentOf(heir.file("data")))
 	})

@@ -32,7 +32,8 @@ func TestMultiTierExample(t *testing.T) {
 		}
 		atFirst := everything()
 		build := harness.Play{File: "examples/lxd/multi-tier.yml", Env: s.Env(), Vars: args{"image_file": lab.BusyboxImage(t)}}
-		remove := harness.Play{File: "examples/lxd/multi-tier-remove.yml", Env: s.Env()}
+		remove := build
+		remove.Vars = args{"image_file": lab.BusyboxImage(t), "state": "absent"}
 
 		predicted := changes(t, build, "--check")
 		require.Equal(t, atFirst, everything())

@@ -14,25 +14,8 @@ import (
 
 	"github.com/brisk-virt/brisk.virt/tests/faults"
 	"github.com/brisk-virt/brisk.virt/tests/harness"
-	"github.com/brisk-virt/brisk.virt/tests/lab"
 	"github.com/brisk-virt/brisk.virt/tests/pvesim"
 )
-
-func (c cluster) server() faults.Server {
-	return faults.Server{
-		Protocol: faults.HTTPS, Persists: true, Address: fmt.Sprintf("%s:%d", c.Host, c.Port),
-		Via: func(proxy *faults.Proxy) args { return args{"api_host": proxy.Address, "validate_certs": false} },
-		WithPassword: func(proxy *faults.Proxy, password string) args {
-			return args{"api_host": "https://root:" + password + "@" + proxy.Address}
-		},
-		// The write has only just been sent, and some writes start no task.
-		Crash: func(lab.T) {
-			defer c.HoldTasks("")()
-			c.AwaitTask(time.Second)
-			c.Crash()
-		},
-	}
-}
 
 func TestFaults(t *testing.T) {
 	t.Parallel()
@@ -48,7 +31,7 @@ func TestFaults(t *testing.T) {
 			if built.State == nil {
 				built.State = c.outline
 			}
-			built.Planted, built.Idle, built.Server = built.Planted.With(c.plantSecret(9000)), c.Idle, c.server()
+			built.Planted, built.Idle, built.Server = built.Planted.With(c.plantSecret(9000)), c.Idle, faults.Proxmox(c.Server)
 			return built
 		}
 		scenarios = append(scenarios, scenario)

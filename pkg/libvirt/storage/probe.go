@@ -45,11 +45,6 @@ type FolderError struct{ message string }
 
 func (e *FolderError) Error() string { return e.message }
 
-// Missing tells whether the folder does not exist. No code tells that.
-func (e *FolderError) Missing() bool {
-	return strings.Contains(e.Error(), "cannot open directory") && strings.Contains(e.Error(), "No such file")
-}
-
 // IsProbe tells whether a pool is one with which some task is reading a folder.
 func IsProbe(pool golibvirt.StoragePool) bool {
 	_, _, _, ok := parseProbe(pool.Name)

@@ -132,16 +132,6 @@ func readVolumes(rpc *libvirt.RPC, pool golibvirt.StoragePool, names []string) (
 	return volumes, ghosts, nil
 }
 
-// IsBusy tells whether the daemon refused because a volume is being created, copied or wiped. No code tells that.
-func IsBusy(err error) bool {
-	var answer golibvirt.Error
-	if !errors.As(err, &answer) {
-		return false
-	}
-	return strings.Contains(answer.Message, "asynchronous jobs") || strings.Contains(answer.Message, "still being allocated") ||
-		strings.Contains(answer.Message, "still in use")
-}
-
 // WhenIdle is a Job that waits its turn behind the pool's other jobs, such as the copy of an interrupted run.
 func WhenIdle(ctx context.Context, client *libvirt.Client, call func(*libvirt.RPC) error) (err error) {
 	waited := poll.Until(ctx, time.Hour, time.Second, func() (bool, error) {

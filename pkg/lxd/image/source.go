@@ -92,12 +92,12 @@ func (t *Wish) download(ctx context.Context, from source) (string, error) {
 	operation, err := t.client.Write(ctx, lxd.Request{Method: http.MethodPost, Path: lxd.Path("images"), Body: body})
 	if err != nil {
 		// When Incus 6.0 has the image already, it stumbles over that image's own aliases.
-		if alias, known := strings.CutPrefix(err.Error(), "Alias already exists: "); known {
+		if alias, known := strings.CutPrefix(err.Error(), lxd.AliasTaken); known {
 			var entry api.ImageAliasesEntry
 			err := t.client.Get(ctx, aliasPath(alias), &entry)
 			return entry.Target, err
 		}
-		if strings.Contains(err.Error(), "x509:") {
+		if lxd.Untrusted.In(err) {
 			err = fmt.Errorf("%w; if that server is self-signed, give its certificate in source.certificate", err)
 		}
 		return "", fmt.Errorf("%q from %s: %w", t.source.image(), t.source.server(), err)

@@ -61,19 +61,15 @@ func (t *Wish) delete(ctx context.Context, fingerprint string) error {
 
 // update edits a fresh reading of an image.
 func (t *Wish) update(ctx context.Context, fingerprint string, edit func(api.Image) (api.Image, error)) error {
-	path := lxd.Path("images", fingerprint)
-	var before api.Image
-	etag, err := t.client.GetTagged(ctx, path, &before)
-	if err != nil {
-		return module.Refused(err)
-	}
-	after, err := edit(before)
-	if err != nil || settingChanges(before, after) == nil && before.Properties[lxd.OwnerProperty] == after.Properties[lxd.OwnerProperty] {
-		return module.Refused(err)
-	}
-	// For a null the server puts in the default profile.
-	after.Profiles = append([]string{}, after.Profiles...)
-	return object.Write(ctx, t.client, lxd.Request{Method: http.MethodPut, Path: path, Body: after.Writable(), ETag: etag})
+	return lxd.Edit(ctx, t.client, lxd.Path("images", fingerprint), false, func(before *api.Image) (any, error) {
+		after, err := edit(*before)
+		if err != nil || settingChanges(*before, after) == nil && before.Properties[lxd.OwnerProperty] == after.Properties[lxd.OwnerProperty] {
+			return nil, err
+		}
+		// For a null the server puts in the default profile.
+		after.Profiles = append([]string{}, after.Profiles...)
+		return after.Writable(), nil
+	}, func(ctx context.Context, request lxd.Request) error { return object.Write(ctx, t.client, request) })
 }
 
 // setAlias moves an alias in one call, so that there is no moment at which it is missing.

@@ -80,13 +80,13 @@ func (in *Wish) explainCreation(ctx context.Context, err error) error {
 	if !lxd.IsServersWord(err) {
 		return err
 	}
-	switch text := err.Error(); {
-	case strings.Contains(text, "already exists") || strings.Contains(text, "UNIQUE constraint"):
+	switch {
+	case lxd.NameTaken.In(err):
 		// Another task has won the race, and its instance is the one to converge.
 		if in.client.AwaitIdle(ctx, in.path()) == nil {
 			return module.Conflict(err)
 		}
-	case strings.Contains(text, "x509:"):
+	case lxd.Untrusted.In(err):
 		return fmt.Errorf("%w; if the image server is self-signed, give its certificate in source.certificate", err)
 	}
 	return err

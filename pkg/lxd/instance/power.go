@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -111,12 +110,12 @@ func (in *Wish) power(ctx context.Context, move lifecycle.Transition, resume boo
 	// The server's errors inside an operation have no codes, so look at what became of it.
 	now, readErr := in.read(ctx)
 	switch state := stateOf(now); {
-	case readErr == nil && strings.Contains(err.Error(), "already") && state != move.From:
+	case readErr == nil && lxd.AlreadySo.In(err) && state != move.From:
 		return module.Conflict(err)
 	case readErr == nil && move.To == Stopped && (state == Stopped || state == Absent):
 		return nil
 	case move.To == Stopped || move.To == Restarted:
-		if strings.Contains(err.Error(), "deadline exceeded") || strings.Contains(err.Error(), `status is "Running"`) {
+		if lxd.NoShutdown.In(err) {
 			err = fmt.Errorf("no shutdown within %d s, though the guest may still finish it; raise timeout, or set force_stop", in.Timeout)
 		}
 		return module.Partial(err)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -106,42 +105,17 @@ func wholeChanges(kind string, settings api.InstancePut, leaving bool) []module.
 	return changes
 }
 
-// update writes the settings over a fresh reading, since a start or stop changes the volatile
-// keys. It then reads back: on LXD 5.0 an ETag does not stop every lost update.
+// update writes the settings over a fresh reading, since a start or stop changes the volatile keys.
 // Right after a creation, it also removes the creation's mark.
 func (in *Wish) update(ctx context.Context, justCreated bool) error {
-	const tries = 10
-	wrote := justCreated
-	failure := errors.New("the server does not keep the settings as written; look for another writer, or a value that it respells")
-	for range tries {
-		var now api.Instance
-		etag, err := in.client.GetTagged(ctx, in.path(), &now)
-		if err != nil {
-			failure = module.Refused(err)
-			break
-		}
-		want := in.wanted(&now)
+	return lxd.Edit(ctx, in.client, in.path(), justCreated, func(now *api.Instance) (any, error) {
+		want := in.wanted(now)
 		if justCreated {
 			delete(want.Config, lxd.MarkKey)
 		}
 		if len(settingChanges(now.Writable(), want)) == 0 {
-			return nil
+			return nil, nil
 		}
-		if err := in.passOnOwner(ctx, &now, want.Config); err != nil {
-			failure = module.Refused(err)
-			break
-		}
-		if err := in.write(ctx, lxd.Request{Method: http.MethodPut, Path: in.path(), Body: want, ETag: etag}); err != nil {
-			if wrote && lxd.IsBusy(err) {
-				continue
-			}
-			failure = err
-			break
-		}
-		wrote = true
-	}
-	if wrote {
-		return module.Partial(failure)
-	}
-	return failure
+		return want, in.passOnOwner(ctx, now, want.Config)
+	}, in.write)
 }

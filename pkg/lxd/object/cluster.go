@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -124,8 +123,7 @@ func (w *writer) abandon(ctx context.Context, have snapshot, failure error) erro
 
 // isRace tells whether another writer has taken a step of the creation first.
 func isRace(err error) bool {
-	phrases := []string{"already defined", "already created", "already partially created", "not in pending state", "UNIQUE constraint"}
-	return lxd.IsServersWord(err) && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
+	return lxd.IsServersWord(err) && lxd.CreationOvertaken.In(err)
 }
 
 func (r *Wish) nothingBuilt(ctx context.Context) bool {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -81,7 +80,7 @@ func (r *Wish) read(ctx context.Context, path string) (*record, error) {
 	switch {
 	case lxd.IsNotFound(err):
 		return nil, nil
-	case err != nil && strings.Contains(err.Error(), "More than one cluster member"):
+	case lxd.OnSeveralMembers.In(err):
 		return nil, fmt.Errorf("several cluster members have a %s of this name; choose one with target", r.kind.Noun)
 	case err != nil:
 		return nil, err

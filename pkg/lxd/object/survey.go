@@ -72,7 +72,7 @@ func (s Subject) ListLost(ctx context.Context, found *Findings, collections ...s
 		case api.StatusErrorCheck(err, http.StatusForbidden):
 			found.Warnings = append(found.Warnings, fmt.Sprintf("its %s are deleted with it, and this client may not list them", collection))
 		case api.StatusErrorCheck(err, http.StatusNotImplemented):
-		case err != nil && !strings.Contains(err.Error(), "does not support"):
+		case err != nil && !lxd.Unsupported.In(err):
 			return fmt.Errorf("list its %s: %w", collection, err)
 		}
 		found.Lose(strings.ReplaceAll(collection, "-", "_"), names)

@@ -129,25 +129,19 @@ func (w *writer) reconcileAll(ctx context.Context, members []string) error {
 	})
 }
 
-// reconcile writes over a fresh reading until one shows the wanted settings: on LXD 5.0 an
-// ETag does not stop every lost update.
+// reconcile writes over a fresh reading until one shows the wanted settings.
 func (w *writer) reconcile(ctx context.Context, path string, compare func(now *record) (before, after settings, err error)) error {
-	const tries = 10
-	for range tries {
+	return lxd.Rewrite(&w.wrote, func() (*lxd.Request, error) {
 		now, err := w.read(ctx, path)
 		if err != nil {
-			return module.Refused(err)
+			return nil, module.Refused(err)
 		} else if now == nil {
-			return module.Conflict(errors.New("somebody else has deleted it; run the task again"))
+			return nil, module.Conflict(errors.New("somebody else has deleted it; run the task again"))
 		}
 		before, after, err := compare(now)
 		if err != nil || len(before.changes(after)) == 0 {
-			return module.Refused(err)
+			return nil, module.Refused(err)
 		}
-		err = w.write(ctx, lxd.Request{Method: http.MethodPut, Path: path, Body: after, ETag: now.etag})
-		if err != nil && (!w.wrote || !lxd.IsBusy(err)) {
-			return err
-		}
-	}
-	return errors.New("the server does not keep the settings as written; look for another writer, or a value that it respells")
+		return &lxd.Request{Method: http.MethodPut, Path: path, Body: after, ETag: now.etag}, nil
+	}, func(request lxd.Request) error { return w.write(ctx, request) })
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -76,7 +75,7 @@ func (t *Wish) restore(ctx context.Context) error {
 	}
 	err := t.write(ctx, lxd.Request{Method: http.MethodPut, Path: t.instancePath(), Body: map[string]any{"restore": t.name, "stateful": t.stateful}})
 	turnedDown := lxd.IsBusy(err) || api.StatusErrorCheck(err)
-	if untouched := turnedDown || err != nil && strings.Contains(err.Error(), "cannot be restored due to"); untouched && markErr == nil {
+	if untouched := turnedDown || lxd.NotRestorable.In(err); untouched && markErr == nil {
 		if unmarkErr := instance.SetMark(ctx, t.client, t.instance, earlier); unmarkErr != nil {
 			return module.Partial(errors.Join(err, unmarkErr))
 		}
@@ -102,11 +101,11 @@ func (t *Wish) restore(ctx context.Context) error {
 }
 
 func (t *Wish) describeAs(ctx context.Context, description string) error {
-	var now api.Instance
-	etag, err := t.client.GetTagged(ctx, t.instancePath(), &now)
-	if err != nil || now.Description == description {
-		return err
-	}
-	now.Description = description
-	return t.write(ctx, lxd.Request{Method: http.MethodPut, Path: t.instancePath(), Body: now.Writable(), ETag: etag})
+	return lxd.Edit(ctx, t.client, t.instancePath(), false, func(now *api.Instance) (any, error) {
+		if now.Description == description {
+			return nil, nil
+		}
+		now.Description = description
+		return now.Writable(), nil
+	}, t.write)
 }

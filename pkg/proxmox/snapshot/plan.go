@@ -134,9 +134,9 @@ func (s *Wish) remove(ctx context.Context, guest *proxmox.Guest, snapshot *proxm
 // write plans anew if a task of another host, or of an interrupted run, did the same first.
 func (s *Wish) write(ctx context.Context, method, path string, params proxmox.Params) error {
 	err := s.client.Write(ctx, method, path, params, s.client.Limits.Copy)
-	if proxmox.Says(err, "already used", "snapshot '"+s.name+"' does not exist", "is locked (snapshot") {
+	if proxmox.SnapshotOvertaken(s.name).In(err) {
 		return module.Conflict(err)
-	} else if proxmox.Says(err, "feature is not available") {
+	} else if proxmox.NoSnapshots.In(err) {
 		return module.Refused(fmt.Errorf("%w; each disk needs a storage or format with snapshots, and a container with bind mounts needs unbind", err))
 	}
 	return err

@@ -136,7 +136,7 @@ func (s *Wish) power(ctx context.Context, guest *proxmox.Guest, goal lifecycle.S
 	if goal == proxmox.Stopped {
 		path, params["timeout"] = "/status/shutdown", strconv.Itoa(int(s.client.Limits.Task/time.Second))
 	}
-	if err := s.client.Write(ctx, http.MethodPost, guest.Path(path), params, limit); err != nil && !proxmox.Says(err, "already running") {
+	if err := s.client.Write(ctx, http.MethodPost, guest.Path(path), params, limit); err != nil && !proxmox.AlreadyRunning.In(err) {
 		return err
 	}
 	return s.client.Reach(ctx, guest, string(goal), limit, func(now *proxmox.Guest) bool { return now.State == goal })

@@ -162,7 +162,7 @@ func (p *planner) withID(ctx context.Context, build func(id int) error) (err err
 	}
 	defer release()
 	err = build(id)
-	if proxmox.Says(err, "already exists on node", "config file already exists", fmt.Sprintf("VM %d already exists", id)) {
+	if proxmox.IDTaken(id).In(err) {
 		return module.Conflict(err)
 	} else if err != nil {
 		if p.selector.ID == 0 {

@@ -51,7 +51,7 @@ func (p *planner) attachedLocalDisks() (slots []string) {
 func (p *planner) move(ctx context.Context) error {
 	params := proxmox.Params{"target": p.node}.Flag("online", p.isUp()).Flag("with-local-disks", p.withLocalDisks)
 	err := p.post(ctx, "/migrate", params, p.client.Limits.Copy)
-	if proxmox.Says(err, "migration aborted") && p.isUp() && !p.withLocalDisks {
+	if proxmox.MigrationAborted.In(err) && p.isUp() && !p.withLocalDisks {
 		return fmt.Errorf("%w; if the cause is a local disk, set with_local_disks", err)
 	} else if err != nil || !p.guest.HA {
 		return err

@@ -36,7 +36,7 @@ func (v *Wish) checkPassword(ctx context.Context, guest *proxmox.Guest) (passwor
 // storedPassword reads the generated user data, the only place where the server shows what it stored. It is empty if that does not tell.
 func (v *Wish) storedPassword(ctx context.Context, guest *proxmox.Guest) (string, error) {
 	var userData string
-	if err := v.client.Get(ctx, guest.Path("/cloudinit/dump?type=user"), &userData); err != nil && !proxmox.Says(err, "Permission check failed") {
+	if err := v.client.Get(ctx, guest.Path("/cloudinit/dump?type=user"), &userData); err != nil && !proxmox.Denied.In(err) {
 		return "", err
 	}
 	for line := range strings.Lines(userData) {

@@ -122,7 +122,7 @@ func (p *planner) travel(ctx context.Context, leg lifecycle.Transition) (err err
 	default:
 		err = p.post(ctx, "/status/"+leg.Action, p.override(), limit)
 	}
-	if proxmox.Says(err, "already running", "not running") {
+	if proxmox.AlreadyRunning.In(err) || proxmox.NotRunning.In(err) {
 		return module.Conflict(err)
 	} else if err != nil || !p.guest.HA {
 		return err
@@ -135,7 +135,7 @@ func (p *planner) stop(ctx context.Context, limit time.Duration) error {
 		return p.cutPower(ctx, limit)
 	}
 	err := p.post(ctx, "/status/shutdown", p.override().Set("timeout", p.guestTime()).Flag("forceStop", p.force), limit)
-	if proxmox.Says(err, "powerdown failed") {
+	if proxmox.NoShutdown.In(err) {
 		return fmt.Errorf("%w; raise timeout, or set force to cut the power when it is over", err)
 	}
 	return err
@@ -144,7 +144,7 @@ func (p *planner) stop(ctx context.Context, limit time.Duration) error {
 func (p *planner) cutPower(ctx context.Context, limit time.Duration) error {
 	// A shutdown that hangs would hold up the stop. Servers before 8.2 cannot overrule it, and none can for HA.
 	err := p.post(ctx, "/status/stop", p.override().Flag("overrule-shutdown", !p.guest.HA), limit)
-	if proxmox.Says(err, "overrule-shutdown") {
+	if proxmox.CannotOverrule.In(err) {
 		err = p.post(ctx, "/status/stop", p.override(), limit)
 	}
 	return err
@@ -169,7 +169,7 @@ func (p *planner) restart(ctx context.Context) error {
 	if p.force {
 		return p.reset(ctx, limit)
 	}
-	if err := p.post(ctx, "/status/reboot", proxmox.Params{"timeout": p.guestTime()}, limit); proxmox.Says(err, "powerdown failed") {
+	if err := p.post(ctx, "/status/reboot", proxmox.Params{"timeout": p.guestTime()}, limit); proxmox.NoShutdown.In(err) {
 		return fmt.Errorf("%w; raise timeout, or set force to reset it", err)
 	} else if err != nil {
 		return err

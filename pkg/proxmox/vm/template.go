@@ -82,7 +82,7 @@ func (p *planner) convertible() error {
 
 func (p *planner) convert(ctx context.Context) error {
 	err := p.post(ctx, "/template", nil, p.client.Limits.Copy)
-	if proxmox.Says(err, "convert a template to a template") {
+	if proxmox.AlreadyTemplate.In(err) {
 		return module.Conflict(err)
 	}
 	return err

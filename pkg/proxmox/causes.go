@@ -1,0 +1,55 @@
+package proxmox
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Cause is a reason for a failure, as the phrases that say so. The server has no error codes.
+type Cause []string
+
+// The causes. These are all the words of the server's that the modules go by.
+var (
+	gone          = Cause{".conf' does not exist"}
+	stale         = Cause{"checksum mismatch", "detected modified configuration"}
+	guestBusy     = Cause{"can't lock file '/var/lock/qemu-server/", "can't lock file '/run/lock/lxc/"}
+	storageLocked = Cause{"can't lock file '/var/lock/pve-manager/pve-storage-"}
+	// A shared storage is busy if both of these are said.
+	sharedStorage, lockTimeout = Cause{"cfs-lock 'storage-"}, Cause{"got lock request timeout"}
+	onlyForRoot                = Cause{"only root can", "Only root may"}
+	leftPending                = Cause{"hotplug problem"}
+	notImplemented             = Cause{"not implemented"}
+	alreadyExists              = Cause{"already exists"}
+	// leftNoTrace are the failures of a task that changed nothing, or has cleaned up.
+	leftNoTrace = Cause{
+		" is locked (", "still in use by linked", "shrinking disks", "already used", "already exists", "migration aborted", "clone failed", "unable to create VM",
+	}
+
+	AlreadyRunning   = Cause{"already running"}
+	NotRunning       = Cause{"not running"}
+	NoShutdown       = Cause{"powerdown failed"}
+	CannotOverrule   = Cause{"overrule-shutdown"}
+	Denied           = Cause{"Permission check failed"}
+	AlreadyTemplate  = Cause{"convert a template to a template"}
+	MigrationAborted = Cause{"migration aborted"}
+	NoSnapshots      = Cause{"feature is not available"}
+	AgentSilent      = Cause{"agent", "qga", "not running", "guest-"}
+)
+
+// IDTaken means that another guest has got the id first.
+func IDTaken(id int) Cause {
+	return Cause{"already exists on node", "config file already exists", fmt.Sprintf("VM %d already exists", id)}
+}
+
+// SnapshotOvertaken means that somebody else has made or removed the snapshot, or is at work on one.
+func SnapshotOvertaken(name string) Cause {
+	return Cause{"already used", "snapshot '" + name + "' does not exist", "is locked (snapshot"}
+}
+
+// In tells whether the server gave this as the cause of an error, which may be nil.
+func (c Cause) In(err error) bool {
+	failure, ok := errors.AsType[*serverError](err)
+	return ok && slices.ContainsFunc(c, func(phrase string) bool { return strings.Contains(failure.cause, phrase) })
+}

@@ -41,9 +41,6 @@ releases:
           A null option in an entry of ``lxd_fleet`` takes the value of ``defaults``. To override a default, give the
           entry a value.
         - >-
-          An entry of ``lxd_fleet`` that deletes what another entry copies is refused. Name that other entry in its
-          ``after``.
-        - >-
           An edit of an instance or a profile is refused if it would shrink a block root disk, give a root disk another
           pool, or erase a TPM's keys. Give at least the present size, move the instance with the client, or give the
           ``tpm`` device as null.
@@ -135,6 +132,17 @@ releases:
           devices.
       minor_changes:
         - >-
+          The modules ``virt_fleet`` and ``proxmox_fleet`` manage a whole host or cluster in one task. ``lxd_fleet``
+          also manages projects, pools, networks, images, profiles and volumes.
+        - >-
+          A fleet finds its order from its options, and takes ``state``, ``serial``, ``name`` and ``prune``.
+          ``docs/fleets.md`` describes them.
+        - >-
+          The modules ``lxd_export``, ``incus_export``, ``virt_export`` and ``proxmox_export`` describe a live server as
+          a fleet. The playbook ``brisk.virt.export`` writes that to a file.
+        - >-
+          ``virt`` takes the states ``present`` and ``absent``, and ``virt_volume`` returns ``path``.
+        - >-
           Every module has ``reveal``, which shows the secrets in its results and diffs.
         - >-
           The diff of a deletion lists all that goes, such as snapshots, backups, files and volumes.
@@ -225,4 +233,4 @@ releases:
           an hour for a failed HA migration, and hung on a backup share that was down.
         - >-
           ``proxmox_vm_info`` failed as a whole when one guest agent refused.
-    release_date: '2026-12-30'
+    release_date: '2026-12-31'

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -41,7 +42,7 @@ func exportKind[C any](ctx context.Context, run *module.Run, client C, kind modu
 	section := module.Data{}
 	for i, key := range keysFor(exported, nil) {
 		if section[key] = entries[i]; key != exported[i].Name {
-			entries[i]["name"] = exported[i].Name
+			entries[i].Put("name", exported[i].Name)
 		}
 	}
 	return section, nil
@@ -51,13 +52,14 @@ func exportKind[C any](ctx context.Context, run *module.Run, client C, kind modu
 func keysFor(all []module.Found, taken map[string]any) []string {
 	bearers := map[string]int{}
 	for _, found := range all {
-		bearers[found.Name]++
+		bearers[cmp.Or(found.Name, found.Qualifier)]++
 	}
 	keys := make([]string, len(all))
 	for i, found := range all {
-		_, isTaken := taken[found.Name]
-		if keys[i] = found.Name; isTaken || bearers[found.Name] > 1 || slices.Contains(retypedKeys, found.Name) {
-			keys[i] = found.Name + "@" + found.Qualifier
+		name := cmp.Or(found.Name, found.Qualifier)
+		_, isTaken := taken[name]
+		if keys[i] = name; isTaken || bearers[name] > 1 && found.Name != "" || slices.Contains(retypedKeys, name) {
+			keys[i] = name + "@" + found.Qualifier
 		}
 	}
 	return keys

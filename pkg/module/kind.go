@@ -61,7 +61,7 @@ type Kind[C any] struct {
 type Found struct {
 	// Ref is among the Refs or the Links.Is of any entry for the object.
 	Ref Ref
-	// Name is its key in a section, and Qualifier what tells it from others of that name.
+	// Name is its key in a section, and Qualifier what tells it from others of that name, or stands in for a name that it lacks.
 	Name, Qualifier string
 	// Owner is the fleet that created it, if any.
 	Owner string

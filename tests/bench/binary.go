@@ -54,7 +54,7 @@ func binaryAlone(t lab.T, r *report) {
 }
 
 func scale(t lab.T, r *report) {
-	var networks, vms, fleets []string
+	var networks, vms []string
 	daemon := lab.Libvirt(t)
 	for _, size := range []int{20, 200, 2000} {
 		changed := func(round int) harness.Task { return reservations(daemon, size, round) }
@@ -76,13 +76,6 @@ func scale(t lab.T, r *report) {
 	}
 	r.note("proxmox_kvm by name, by the number of VMs", "constant calls, linear time", "%s", strings.Join(vms, "; "))
 
-	server := lab.NewServer(t, lab.KindLXD, lab.Options{})
-	for _, size := range []int{100, 300, 1000} {
-		fleet := emptyFleet(server, size)
-		fleet.OK(t)
-		fleets = append(fleets, fmt.Sprintf("%d: %s ms, %.0f MB", size, figure(repeat(t, 5, always(fleet)).median()), resident(t, fleet)))
-	}
-	r.note("A fleet by its size, no change", "linear; 150 MB at 1,000", "%s", strings.Join(fleets, "; "))
 }
 
 // reservations gives the first host another name in each round.

@@ -31,7 +31,7 @@ func run() (status int) {
 		run  func(lab.T, *report)
 	}{
 		{"binary", binaryAlone}, {"local", localTasks}, {"ssh", sshTasks}, {"libvirt", libvirtTasks}, {"proxmox", proxmoxTasks},
-		{"launch", launch}, {"hosts", manyHosts}, {"fleet", fleets}, {"scale", scale},
+		{"launch", launch}, {"hosts", manyHosts}, {"fleet-idle", idleFleets}, {"fleet-new", newFleet}, {"fleet-sizes", fleetSizes}, {"scale", scale},
 	} {
 		if regexp.MustCompile(*only).MatchString(part.name) {
 			fmt.Fprintln(os.Stderr, "bench:", part.name)

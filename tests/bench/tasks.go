@@ -62,14 +62,22 @@ func libvirtTasks(t lab.T, r *report) {
 		localStage(t).compare("virt_net, local", "5", task{"brisk.virt.virt_net": options}, task{"community.libvirt.virt_net": options}, false))
 }
 
+// unverified drops the authority's certificate, for which the Python module has no option.
+func unverified(task harness.Task) harness.Task {
+	task = task.With(args{"validate_certs": false})
+	delete(task.Args, "ca_path")
+	return task
+}
+
+func withProxmoxer() []string {
+	return []string{"PYTHONPATH=" + filepath.Join(lab.Tools(), "proxmoxer/usr/lib/python3/dist-packages")}
+}
+
 func proxmoxTasks(t lab.T, r *report) {
-	vm := harness.Task{Module: "proxmox_kvm", Args: pvesim.Start(t).Login()}.With(args{"name": "steady", "node": "n1", "memory": 512})
+	vm := unverified(harness.Task{Module: "proxmox_kvm", Args: pvesim.Start(t).Login()}).With(args{"name": "steady", "node": "n1", "memory": 512})
 	vm.OK(t)
-	// The Python module has no option for an authority's certificate.
-	vm = vm.With(args{"validate_certs": false})
-	delete(vm.Args, "ca_path")
 	s := localStage(t)
-	s.env = []string{"PYTHONPATH=" + filepath.Join(lab.Tools(), "proxmoxer/usr/lib/python3/dist-packages")}
+	s.env = withProxmoxer()
 	r.comparisons = append(r.comparisons,
 		s.compare("proxmox_kvm, local", "5", task{"brisk.virt.proxmox_kvm": vm.Args}, task{"community.proxmox.proxmox_kvm": vm.Args}, false))
 }

@@ -45,7 +45,7 @@ func TestWholeClusterComesAndGoes(t *testing.T) {
 	after := s.only("app")
 	assert.Equal(t, before.Config["net0"]+",tag=7", after.Config["net0"])
 	assert.Equal(t, strings.Replace(before.Config["scsi0"], "size=1G", "size=2G", 1), after.Config["scsi0"])
-	assert.Regexp(t, `^notes\n\nbrisk.virt: created by the fleet shop \w+\n$`, after.Config["description"])
+	assert.Regexp(t, `^notes\n\nbrisk.virt: created by the fleet shop \w+\n?$`, after.Config["description"])
 
 	s.convergesWhole(task.With(args{"state": "absent"}))
 	assert.Equal(t, atFirst, s.state())

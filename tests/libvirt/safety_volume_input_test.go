@@ -94,9 +94,11 @@ func TestSafetyNoResultShowsWhatASeedHolds(t *testing.T) {
 
 	assert.NotContains(t, p.seedTask("other").InCheckMode().OK(t).String(), secret)
 	assert.Contains(t, p.seedTask("other").With(args{"reveal": true}).InCheckMode().OK(t).String(), secret)
+	harness.Unchanged(t, seed(args{"USERDATA": "(hidden)"}), p.content)
 	for _, placeholder := range []any{"(hidden)", args{"password": "********"}} {
-		harness.Refuses(t, p.present("seed", args{"cloudinit_config": args{"USERDATA": placeholder}}), p.content, "placeholder")
+		harness.Refuses(t, p.present("fresh", args{"cloudinit_config": args{"USERDATA": placeholder}}), p.content, "placeholder")
 	}
+	harness.Refuses(t, seed(args{"USERDATA": args{"password": "********"}}), p.content, "placeholder")
 }
 
 func TestSafetyASeedWithFilesThatTheTaskCannotMakeIsKept(t *testing.T) {

@@ -129,6 +129,14 @@ func (in *Wish) Foresee(ctx context.Context, have snapshot) error {
 	}
 	future := in.future(have)
 	future.StatusCode, future.ExpandedDevices = api.Stopped, have.fleet.future
+	if future.Architecture == "" {
+		// A copy of it shows the architecture, which is the server's own unless the image has another.
+		info, err := in.client.Info(ctx)
+		if err != nil {
+			return err
+		}
+		future.Architecture = info.Environment.KernelArchitecture
+	}
 	return in.client.Expect(ctx, in.path(), future)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/canonical/lxd/shared"
@@ -48,8 +49,16 @@ func foreseeProfile(ctx context.Context, client *lxd.Client, name string, before
 }
 
 func list(ctx context.Context, client *lxd.Client, run *module.Run) ([]module.Found, error) {
+	info, err := client.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defaults := defaultFeatures()
+	if !slices.Contains(info.APIExtensions, "storage_buckets") {
+		delete(defaults, "features.storage.buckets")
+	}
 	return object.List(ctx, client, run, rules(), func(project object.Listed) bool {
-		config, defaults := project.Configs[0], defaultFeatures()
+		config := project.Configs[0]
 		maps.DeleteFunc(config, func(key, _ string) bool { return isFeature(key) })
 		for key := range lxd.MergeConfig(defaults, project.Stored[0]) {
 			if on := shared.IsTrue(project.Stored[0][key]); isFeature(key) && on != shared.IsTrue(defaults[key]) && project.Name != api.ProjectDefaultName {

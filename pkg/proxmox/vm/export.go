@@ -84,7 +84,7 @@ func usualBootOrder(config map[string]string) []string {
 				continue
 			} else if family == "net" {
 				kind = 2
-			} else if drive(config[key]).IsCD() {
+			} else if disk := drive(config[key]); disk.IsCD() || disk.IsCloudInit() {
 				kind = 1
 			}
 			first[kind] = cmp.Or(first[kind], key)

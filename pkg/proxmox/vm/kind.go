@@ -1,11 +1,11 @@
 package vm
 
 import (
-	"cmp"
 	"context"
 	"strconv"
 	"strings"
 
+	"github.com/brisk-virt/brisk.virt/pkg/argspec"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
 )
@@ -25,6 +25,13 @@ func Kind() module.Kind[*proxmox.Client] {
 
 // entry converges where the module, as its Python namesake does, waits to be told.
 type entry struct{ Wish }
+
+// Spec lets a numeric key beside clone stand alone. That is newid, and the source is then found by its name.
+func (e *entry) Spec() argspec.Spec {
+	spec := e.Wish.Spec()
+	spec.RequiredOneOf = [][]string{{"name", "vmid", "newid"}}
+	return spec
+}
 
 func (e *entry) Check(run *module.Run) error {
 	if e.keepsName = !e.update; !e.sideJob() {
@@ -52,7 +59,7 @@ func listAll(ctx context.Context, client *proxmox.Client, run *module.Run) (all 
 	for _, guest := range guests {
 		id := strconv.Itoa(guest.ID)
 		all = append(all, module.Found{
-			Ref: proxmox.IDRef(guest.ID), Name: cmp.Or(guest.Name(), id), Qualifier: id, Owner: guest.Owner(),
+			Ref: proxmox.IDRef(guest.ID), Name: guest.Name(), Qualifier: id, Owner: guest.Owner(),
 			Identity: module.Data{"vmid": guest.ID}.Put("name", guest.Name()),
 			Export:   func(ctx context.Context) (module.Data, error) { return exporter.export(ctx, guest) },
 		})

@@ -16,6 +16,8 @@ func TestPlans(t *testing.T) {
 			Config: map[string]string{"name": "web", "scsi0": "lvm:vm-100-disk-0,size=8G", "net0": "virtio=BC:24:11:00:00:01,bridge=vmbr0"}}
 	}
 	vacant, stopped, running := snapshot{nodes: proxmox.Nodes{"n1": true}, nextID: 101}, snapshot{guest: in(proxmox.Stopped)}, snapshot{guest: in(proxmox.Running)}
+	withDisk := running
+	withDisk.removal.volumes = []string{"lvm:vm-100-disk-0"}
 	tagged := args{"net0": "virtio,bridge=vmbr0,tag=7"}
 	plantest.Run(t, &proxmox.Client{}, func() plantest.Planner[*proxmox.Client, snapshot] { return new(Wish) }, args{"name": "web", "node": "n1"}, map[string]plantest.Case[snapshot]{
 		"new":                       {Args: args{"cores": 2}, Have: vacant, Actions: "create", After: args{"config/cores": 2}},
@@ -28,7 +30,7 @@ func TestPlans(t *testing.T) {
 			After: args{"config/net0": "virtio=BC:24:11:00:00:01,bridge=vmbr0,tag=7"}},
 		"not shrunk":       {Args: args{"scsi": args{"scsi0": "lvm:4"}, "update": true, "update_unsafe": true}, Have: stopped, Warning: "never shrunk"},
 		"running":          {Args: args{"state": "absent"}, Have: running, Warning: "it runs"},
-		"removed by force": {Args: args{"state": "absent", "force": true}, Have: running, Actions: "stop, destroy", After: args{"volumes/lvm:vm-100-disk-0": nil}},
+		"removed by force": {Args: args{"state": "absent", "force": true}, Have: withDisk, Actions: "stop, destroy", After: args{"volumes/lvm:vm-100-disk-0": nil}},
 		"another's id":     {Args: args{"state": "absent", "vmid": 100, "name": "db"}, Have: stopped, Refusal: "disagree"},
 	})
 }

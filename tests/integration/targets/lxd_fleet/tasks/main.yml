@@ -1,7 +1,12 @@
 ---
 - name: Predict a fleet
   brisk.virt.lxd_fleet: &shop
+    name: shop
+    profiles:
+      small: {config: {limits.processes: 200}}
     defaults:
+      profiles: [default, small]
+      force_stop: true
       source: busybox
       wait_for_ipv4_addresses: true
       timeout: 120
@@ -17,10 +22,13 @@
 - name: Repeat
   brisk.virt.lxd_fleet: *shop
   register: repeated
+- name: Export the server
+  brisk.virt.lxd_export:
+  register: exported
 - name: Delete it
   brisk.virt.lxd_fleet:
-    defaults: {state: absent, force_stop: true}
-    instances: {db: {}, web: {}, spare: {}}
+    <<: *shop
+    state: absent
   register: deleted
 - name: Each instance has a result of its own
   ansible.builtin.assert:
@@ -30,3 +38,5 @@
       - created.instances.spare.instance.state == 'stopped'
       - repeated is not changed
       - deleted.instances.db.actions == ['stop', 'delete']
+      - deleted.profiles.small.actions == ['delete']
+      - exported.fleet.instances.web.config['user.tier'] == '2'

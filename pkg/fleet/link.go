@@ -27,6 +27,7 @@ func (f *Fleet[C]) link() error {
 		l.first[m] = append(l.first[m], m.after...)
 		l.linkNeeds(m)
 		l.linkObstacles(m)
+		l.removeOnce(m)
 	}
 	order, err := arrange(f.members, func(m *member[C]) []*member[C] { return l.first[m] })
 	if err != nil {
@@ -75,6 +76,15 @@ func (l linker[C]) linkNeeds(m *member[C]) {
 		if other := l.is[ref][0]; other.kind == m.kind && other.Absent() != m.Absent() {
 			draft.Refuse(fmt.Errorf("the entries %q and %q both mean it, and only one removes it; keep one of them", other.key, m.key))
 		}
+	}
+}
+
+// removeOnce leaves an object that several entries remove, such as an image with two aliases, to the first of them.
+func (l linker[C]) removeOnce(m *member[C]) {
+	isLeft := func(ref module.Ref) bool { first := l.ends[ref][0]; return first == m || first.kind != m.kind }
+	if len(m.draft.Ends) > 0 && !slices.ContainsFunc(m.draft.Ends, isLeft) && m.draft.Refusal() == nil {
+		l.follow(m, l.ends[m.draft.Ends[0]][:1])
+		m.draft.Spare()
 	}
 }
 

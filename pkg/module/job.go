@@ -80,9 +80,9 @@ func (d *Draft) Refusal() error { return d.explain(d.run.judge(d.Plan, d.refusal
 // Refuse adds a reason that no earlier task can take away.
 func (d *Draft) Refuse(err error) { d.refusal = cmp.Or(d.refusal, err) }
 
-// Spare drops the plan, so that the object stays as it is. The reason is a warning.
-func (d *Draft) Spare(reason string) {
-	d.Plan, d.refusal, d.Amended = Plan{Warnings: []string{reason}, Links: Links{Is: d.Is}}, nil, false
+// Spare drops the plan, so that the object stays as it is. The reasons are warnings.
+func (d *Draft) Spare(reasons ...string) {
+	d.Plan, d.refusal, d.Amended = Plan{Warnings: reasons, Links: Links{Is: d.Is}}, nil, false
 	d.finish = func(context.Context) error {
 		d.run.announce(d.object, d.Plan)
 		return nil

@@ -26,6 +26,12 @@ func parkingFor(network string) parking {
 }
 
 func (p parking) lookup(ctx context.Context, client *libvirt.Client) (*golibvirt.Network, error) {
+	if module.InPreview(ctx) {
+		all, err := client.Networks(ctx)
+		if _, exists := all[p.name]; !exists {
+			return nil, err
+		}
+	}
 	handle, err := libvirt.Get(ctx, client, func(rpc *libvirt.RPC) (golibvirt.Network, error) { return rpc.NetworkLookupByName(p.name) })
 	return orNil(&handle, err)
 }

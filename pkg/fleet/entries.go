@@ -73,6 +73,10 @@ func (f *Fleet[C]) readEntry(kind *module.Kind[C], key string, value any) (*memb
 		args["name"] = key
 	}
 
+	if m.swept && kind.Sweep != nil {
+		kind.Sweep(args, f.deleteVolumes)
+	}
+
 	// Parsing comes first, since it learns which values are secrets.
 	_, err := m.run.Parse(spec, "fleet entry", args)
 	switch {

@@ -110,15 +110,16 @@ func TestAFailureHoldsBackItsFollowersOrWithSerialAll(t *testing.T) {
 func TestWhatPruneAndAbsentLeave(t *testing.T) {
 	const all = `nets: {n: }, disks: {d: , found: }, machines: {a: {uses: n}, b: , adopted: }`
 	for task, left := range map[string]string{
-		`name: f, prune: true, machines: {a: {uses: n}}, disks: {found: }`:      "a adopted d found n",
-		`name: f, prune: true, nets: {m: }, machines: {b: }`:                    "adopted b d found m",
-		`name: f, prune: true, nets: {}, machines: {}, disks: {found: }`:        "a adopted b d found n",
-		`name: g, prune: true, machines: {c: }`:                                 "a adopted b c d found n",
-		`name: f, prune: true, machines: {a: {uses: n}, new-b: {fails: write}}`: "a adopted b d found n",
-		`name: f, state: absent, ` + all:                                        "found",
-		`state: absent, ` + all:                                                 "d found",
-		`state: absent, delete_volumes: true, ` + all:                           "",
-		`state: absent, disks: {d: , found: {state: absent}}`:                   "a adopted b d n",
+		`name: f, prune: true, machines: {a: {uses: n}}, disks: {found: }`:                  "a adopted d found n",
+		`name: f, prune: true, nets: {m: }, machines: {b: }`:                                "adopted b d found m",
+		`name: f, prune: true, nets: {}, machines: {}, disks: {found: }`:                    "a adopted b d found n",
+		`name: g, prune: true, machines: {c: }`:                                             "a adopted b c d found n",
+		`name: f, prune: true, machines: {a: {uses: n}, new-b: {fails: write}}`:             "a adopted b d found n",
+		`name: f, prune: true, nets: {n: {state: absent}}, machines: {new: {fails: write}}`: "a adopted b d found n",
+		`name: f, state: absent, ` + all:                                                    "found",
+		`state: absent, ` + all:                                                             "d found",
+		`state: absent, delete_volumes: true, ` + all:                                       "",
+		`state: absent, disks: {d: , found: {state: absent}}`:                               "a adopted b d n",
 	} {
 		server := new(toyServer)
 		server.run(t, `disks: {found: }, machines: {adopted: }`)

@@ -99,6 +99,11 @@ func (m *member[C]) fate() string {
 }
 
 func (l linker[C]) linkObstacles(m *member[C]) {
+	for _, ref := range m.draft.Takes {
+		if len(m.draft.Steps) > 0 {
+			l.follow(m, l.ends[ref])
+		}
+	}
 	cleared := m.draft.Clear(func(ref module.Ref) bool {
 		if l.follow(m, l.ends[ref]) {
 			return true

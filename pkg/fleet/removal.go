@@ -48,6 +48,9 @@ func (f *Fleet[C]) draftPruned(ctx context.Context, kind *module.Kind[C], key st
 			args[name] = value
 		}
 	}
+	if kind.Sweep != nil {
+		kind.Sweep(args, false)
+	}
 	m := f.newMember(kind, key)
 	m.swept, m.pruned = true, true
 	m.run.OnlyOwn()

@@ -11,16 +11,27 @@ import (
 )
 
 // converge gives each member its turn. What is pruned goes last, and only if all else has succeeded,
-// since a failed entry may be the very one that was to replace it.
+// since a failed entry may be the very one that was to replace it. Only the entries that need its place come later.
 func (f *Fleet[C]) converge(ctx context.Context) {
 	needed := ancestors(slices.DeleteFunc(slices.Clone(f.order), func(m *member[C]) bool { return m.pruned })...)
-	f.schedule(ctx, slices.DeleteFunc(slices.Clone(f.order), func(m *member[C]) bool { return !needed[m] }), nil)
-
-	var failed *member[C]
-	if at := slices.IndexFunc(f.order, func(m *member[C]) bool { return m.err != nil }); at >= 0 {
-		failed = f.order[at]
+	const listed, makingWay, pruned = 0, 1, 2
+	var stages [3][]*member[C]
+	stageOf := make(map[*member[C]]int, len(f.order))
+	for _, m := range f.order {
+		if !needed[m] {
+			stageOf[m] = pruned
+		} else if m.pruned || slices.ContainsFunc(m.waits, func(earlier *member[C]) bool { return stageOf[earlier] != listed }) {
+			stageOf[m] = makingWay
+		}
+		stages[stageOf[m]] = append(stages[stageOf[m]], m)
 	}
-	f.schedule(ctx, slices.DeleteFunc(slices.Clone(f.order), func(m *member[C]) bool { return needed[m] }), failed)
+	for _, stage := range stages {
+		var failed *member[C]
+		if at := slices.IndexFunc(f.order, func(m *member[C]) bool { return m.err != nil }); at >= 0 {
+			failed = f.order[at]
+		}
+		f.schedule(ctx, stage, failed)
+	}
 }
 
 // scheduler runs some members, each as soon as its waits and the limits allow.

@@ -53,6 +53,9 @@ type Kind[C any] struct {
 	New func() Entry[C]
 	// Named, if set, puts an entry's key among its options. Otherwise the key is the default of name.
 	Named func(key string, args map[string]any)
+	// Sweep, if set, adapts the options of an object that the task's state or pruning removes, since they
+	// were not written for that. mayDeleteData tells whether data that the fleet did not create may go with it.
+	Sweep func(args map[string]any, mayDeleteData bool)
 	// List finds the objects on the server, in a stable order.
 	List func(ctx context.Context, client C, run *Run) ([]Found, error)
 }

@@ -21,6 +21,8 @@ type Links struct {
 	Uses, Releases []Ref
 	// Reads lists what the steps need for their own duration, such as the source of a copy.
 	Reads []Ref
+	// Takes lists what the object cannot share, such as a subnet. A plan that ends one of these goes first.
+	Takes []Ref
 	// Owner is the fleet that created the object, if any.
 	Owner string
 }

@@ -1,8 +1,8 @@
 package module
 
 import (
+	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -25,11 +25,16 @@ func (r *response) write(output io.Writer, failure error) bool {
 	if msg, ok := result["msg"].(string); ok && failure != nil {
 		result["msg"] = strings.ReplaceAll(strings.TrimSpace(msg), "\n", "; ")
 	}
-	encoder := json.NewEncoder(output)
-	encoder.SetEscapeHTML(false)
 	// The result must start a line, whatever a login script printed.
-	_, _ = fmt.Fprintln(output)
-	return encoder.Encode(result) == nil && failure == nil
+	text := bytes.NewBufferString("\n")
+	encoder := json.NewEncoder(text)
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(result) != nil {
+		return false
+	}
+	// Ansible splits the output into lines, and this is the one line break of Python's that the encoder leaves.
+	_, err = output.Write(bytes.ReplaceAll(text.Bytes(), []byte("\u0085"), []byte(`\u0085`)))
+	return err == nil && failure == nil
 }
 
 func (r *response) assemble(failure error) Data {

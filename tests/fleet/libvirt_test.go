@@ -154,3 +154,23 @@ func TestIdleLibvirtFleetAsksOnlyForEachDefinition(t *testing.T) {
 	}
 	assert.Equal(t, s.calls(ofSize(1))+11*4, s.calls(ofSize(12)))
 }
+
+func TestAGuestThatAFleetRemovesLeavesTheDisksOfOthers(t *testing.T) {
+	t.Parallel()
+	s := ownVirtSite(t)
+	s.Virsh(t, "pool-define-as vms dir --target "+s.dir+"/vms; pool-start vms --build; vol-create-as vms theirs 1M")
+	with := func(name string) harness.Task {
+		return s.fleet(args{"name": "lab", "prune": true, "defaults": args{"flags": "delete_volumes", "force": true, "shutdown_timeout": 1, "state": "running"},
+			"guests": args{name: args{"xml": lab.IdleGuestXML(name, fileDisk(s.dir+"/vms/theirs", "vda"))}}})
+	}
+	with("first").OK(t)
+	// The second can only start once the first has let go of the disk.
+	harness.Converges(t, with("second"), s.state)
+	harness.Converges(t, with("second").With(args{"state": "absent"}), s.state)
+	assert.Empty(t, s.names("list"))
+	assert.Equal(t, []string{"vms/theirs"}, s.files())
+
+	with("third").OK(t)
+	harness.Converges(t, with("third").With(args{"state": "absent", "delete_volumes": true}), s.state)
+	assert.Empty(t, s.files())
+}

@@ -154,3 +154,34 @@ func TestIdleInstanceFleetAsksNoMoreAsItGrows(t *testing.T) {
 		assert.Equal(t, s.calls(ofSize(1)), s.calls(ofSize(3)))
 	})
 }
+
+func TestWhatOthersRelyOnOutlastsAFleet(t *testing.T) {
+	t.Parallel()
+	s := newInstanceSite(t, lab.NewServer(t, lab.KindIncus, lab.Options{Empty: true}))
+	s.run("storage create tank dir")
+	task := s.fleet(args{
+		"name": "shop", "prune": true, "images": args{"base": args{"path": lab.BusyboxImage(t)}}, "profiles": args{"first": nil},
+		"storage_volumes": args{"data": args{"pool": "tank"}, "scratch": args{"pool": "tank"}},
+	})
+	task.OK(t)
+	s.run("storage volume copy tank/data tank/away", "storage volume delete tank data", "storage volume copy tank/away tank/data")
+	s.run("image alias create theirs " + s.names("images")[0])
+	task = task.With(args{"images": args{"other": args{"state": "absent"}}, "profiles": args{"first": args{"new_name": "second"}}})
+	assert.Equal(t, []string{"profiles/first: rename"}, harness.Converges(t, task, s.state).Actions())
+
+	s.run("image alias delete theirs")
+	harness.Converges(t, task.With(args{"state": "absent"}), s.state)
+	assert.Equal(t, []string{"away", "data"}, s.names("storage-pools/tank/volumes/custom"))
+	assert.Equal(t, []string{"default"}, s.names("profiles"))
+	assert.Empty(t, s.names("images"))
+}
+
+func TestANewNetworkTakesTheSubnetOfAPrunedOne(t *testing.T) {
+	onBoth(t, lab.Options{Empty: true}, func(t *testing.T, s instanceSite) {
+		for _, name := range []string{"first", "second"} {
+			network := args{"config": args{"ipv4.address": "10.98.0.1/24", "ipv6.address": "none"}}
+			s.convergesWhole(s.fleet(args{"name": "shop", "prune": true, "networks": args{name: network}}))
+		}
+		assert.Equal(t, []string{"second"}, s.names("networks"))
+	})
+}

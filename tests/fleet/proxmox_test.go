@@ -47,6 +47,7 @@ func TestWholeClusterComesAndGoes(t *testing.T) {
 	assert.Equal(t, strings.Replace(before.Config["scsi0"], "size=1G", "size=2G", 1), after.Config["scsi0"])
 	assert.Regexp(t, `^notes\n\nbrisk.virt: created by the fleet shop \w+\n?$`, after.Config["description"])
 
+	vms["100"] = args{"name": "fixed", "migrate": true}
 	s.convergesWhole(task.With(args{"state": "absent"}))
 	assert.Equal(t, atFirst, s.state())
 }

@@ -24,12 +24,13 @@ func instanceWorld(t *testing.T, kind string) world {
 		"storage create tank dir", "storage volume create tank data size=64MiB", "storage volume snapshot "+map[string]string{lab.KindIncus: "create "}[kind]+"tank data",
 		"storage volume create default data --project shop", "storage volume create tank disk --type=block size=16MiB",
 		"network create inner ipv4.address=10.94.0.1/24 ipv6.address=none", "network unset inner ipv6.address", "network create lan --type=macvlan parent=inner",
-		"profile create small", "profile set small limits.memory=64MiB user.DB_PASSWORD="+secret,
+		"network create bare ipv4.address=none ipv6.address=none", "network unset bare ipv4.address", "network unset bare ipv6.address",
+		"storage set tank volume.snapshots.expiry=1d", "profile create small", "profile set small limits.memory=64MiB user.DB_PASSWORD="+secret,
 		"profile device add default root disk path=/ pool=tank --project shop",
 		"launch busybox web -p default -p small", "storage volume attach tank data web /mnt",
 		"init base web --project shop", "init busybox no --project lean", "init --empty false --no-profiles -s tank", "copy false twin",
 	)
-	s.CLI(t, "config", "set", "web", "user.motd="+template, "cloud-init.user-data=#cloud-config\npassword: "+secret+"\n", "user.version=1.10")
+	s.CLI(t, "config", "set", "web", "user.motd="+template, "cloud-init.user-data=#cloud-config\npassword: "+secret+"\n", "user.version=1.10", "user.garbled=a\u0085b")
 	return world{site: s.site, sections: sectionsOf(lxdmodules.Backend()), empty: func() site {
 		other := newInstanceSite(t, lab.NewServer(t, kind, lab.Options{Empty: true}))
 		other.run("image import " + lab.BusyboxImage(t))
@@ -51,6 +52,7 @@ func libvirtWorld(t *testing.T) world {
 		"vol-create-as more far.qcow2 8M --format qcow2 --backing-vol " + s.dir + "/vms/base.qcow2 --backing-vol-format qcow2",
 	}, "; "))
 	seed := exec.Command("sh", "-ec", `echo 'instance-id: web' >meta-data; printf '#cloud-config\npassword: %s\n' "$1" >user-data
+		qemu-img create -q -f qcow2 -u -b gone.qcow2 -F qcow2 "${0%/*}/orphan.qcow2" 1M
 		genisoimage -quiet -volid cidata -joliet -rock -o "$0" meta-data user-data`, s.dir+"/vms/seed.iso", secret)
 	seed.Dir = t.TempDir()
 	output, err := seed.CombinedOutput()
@@ -77,6 +79,7 @@ func proxmoxWorld(t *testing.T) world {
 	}
 	s := newSite()
 	type config = pvesim.Config
+	s.AddVM(pvesim.Seed{ID: 300, Config: config{"name": "aged", "scsi0": "nfs:1,format=raw", "boot": "cdn", "bootdisk": "scsi0"}})
 	s.AddVM(pvesim.Seed{ID: 9000, Config: config{"name": "golden", "template": "1", "scsi0": "nfs:4,format=qcow2", "ide2": "nfs:cloudinit"}})
 	s.AddVM(pvesim.Seed{ID: 100, Status: pvesim.Running, Pool: "shop", Config: config{
 		"name": "web", "description": template + "\nsecond line", "cores": "2", "cpulimit": "1.5", "memory": "1024", "onboot": "1", "kvm": "0", "tags": "a;b",

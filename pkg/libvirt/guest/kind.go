@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/beevik/etree"
 	golibvirt "github.com/digitalocean/go-libvirt"
@@ -21,11 +22,30 @@ import (
 // Kind makes the guests a section of fleets and exports.
 func Kind() module.Kind[*libvirt.Client] {
 	return module.Kind[*libvirt.Client]{
-		Section: "guests", Module: "virt", Machine: true, Removal: []string{"force", "flags", "shutdown_timeout"}, List: list,
+		Section: "guests", Module: "virt", Machine: true, Removal: []string{"force", "flags", "shutdown_timeout"}, List: list, Sweep: sweep,
 		Doc: "An entry without C(state) is V(present), and a new guest that is to be V(paused) is started for that. " +
 			"A guest is refused if it comes to name a network or a volume that neither exists nor is listed, or is to start on a file that is missing. " +
 			"C(allow_missing), if true, lets that pass.",
 		New: func() module.Entry[*libvirt.Client] { return &entry{Wish{startsNew: true}} },
+	}
+}
+
+// sweep keeps the flag delete_volumes from taking disks that the fleet would spare.
+func sweep(args map[string]any, mayDeleteData bool) {
+	var flags []string
+	spec := argspec.Spec{Options: []argspec.Option{{Name: "flags", Into: &flags}}}
+	// The entry's own parsing says what is wrong with them.
+	if _, err := argspec.Parse(spec, "", map[string]any{"flags": args["flags"]}); err != nil || mayDeleteData {
+		return
+	}
+	var kept []any
+	for _, flag := range flags {
+		if strings.TrimSpace(flag) != "delete_volumes" {
+			kept = append(kept, flag)
+		}
+	}
+	if len(kept) < len(flags) {
+		args["flags"] = append([]any{}, kept...)
 	}
 }
 

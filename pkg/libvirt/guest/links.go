@@ -140,13 +140,25 @@ func (n need) problem(ctx context.Context, client *libvirt.Client) (string, erro
 	return "", nil
 }
 
+// diskLocks names the locks that a running guest holds, so that no other can start on its disks.
+func diskLocks(definition *etree.Element) (refs []module.Ref) {
+	for _, disk := range hardDisks(definition) {
+		if disk.writable() && disk.SelectElement("shareable") == nil {
+			refs = append(refs, module.Ref{Kind: "disk lock", Name: storage.SourceOf(disk.SelectElement("source")).String()})
+		}
+	}
+	return refs
+}
+
 // link tells a fleet how the plan bears on other objects.
 func (p *planner) link() {
 	before, after := p.needsAround(p.have)
 	p.Depend(refsOf(before), refsOf(after))
 	p.Is, p.Owner = p.Refs(), xmldef.OwnerIn(xmldef.OwnerMark.Text(p.have.stored), p.have.stored, p.have.host)
 	if p.stops(p.have) && !p.starts(p.have) {
-		p.Ends = append(p.Ends, libvirt.RunningGuestRef(p.Name))
+		p.Ends = slices.Concat(p.Ends, []module.Ref{libvirt.RunningGuestRef(p.Name)}, diskLocks(p.have.live))
+	} else if p.starts(p.have) {
+		p.Takes = diskLocks(cmp.Or(p.wish, p.have.stored))
 	}
 	if p.have.state != absent && (p.Absent() || p.state == absent) {
 		p.Ends = append(p.Ends, libvirt.GuestRef(p.Name), libvirt.GuestRecordsRef(p.Name))

@@ -82,12 +82,21 @@ func export(ctx context.Context, client *libvirt.Client, run *module.Run, found 
 	} else if formatByName(found.Name) != "" {
 		entry["format"] = "raw"
 	}
+	backed := found.Backing != ""
+	if path.IsAbs(found.Backing) {
+		lacks, err := storage.Lacks(ctx, client, storage.Source{Path: found.Backing})
+		if err != nil {
+			return nil, err
+		} else if backed = !lacks; lacks {
+			run.Warn(fmt.Sprintf("volume %q in pool %q stands without its backing image %s, which is missing", found.Name, found.Pool, found.Backing))
+		}
+	}
 	definition := etree.NewElement("volume")
 	switch {
 	case found.Capacity == 0:
 		setCapacity(definition, 0)
 		return entry.Put("xml", xmldef.Pretty(definition)), nil
-	case found.Backing == "":
+	case !backed:
 	case path.Dir(found.Backing) == path.Dir(found.Path):
 		entry["backing_volume"] = path.Base(found.Backing)
 	default:

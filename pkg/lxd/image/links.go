@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -119,6 +120,20 @@ func (t *Wish) findHome(ctx context.Context) (lxd.View, error) {
 // uploadTime tells an image from the same one that somebody has brought in again.
 func uploadTime(image *api.Image) string { return strconv.FormatInt(image.UploadedAt.UnixNano(), 10) }
 
+// aliasMarkPrefix begins the description of an alias that a fleet created.
+const aliasMarkPrefix = "brisk.virt: created by the fleet "
+
+// ownerOf gives no owner to an image that somebody else has given an alias, and so relies on.
 func ownerOf(ctx context.Context, client *lxd.Client, view lxd.View, image *api.Image) (string, error) {
-	return client.OwnerOf(ctx, image.Properties[lxd.OwnerProperty], view.Ref(lxd.Image, image.Fingerprint), uploadTime(image))
+	owner, err := client.OwnerOf(ctx, image.Properties[lxd.OwnerProperty], view.Ref(lxd.Image, image.Fingerprint), uploadTime(image))
+	if owner == "" {
+		return "", err
+	}
+	for _, alias := range image.Aliases {
+		giver, err := client.OwnerOf(ctx, strings.TrimPrefix(alias.Description, aliasMarkPrefix), module.Ref{Kind: lxd.ImageAlias, Name: alias.Name})
+		if giver != owner {
+			return "", err
+		}
+	}
+	return owner, nil
 }

@@ -81,6 +81,12 @@ func (t *Wish) setAlias(ctx context.Context, alias, fingerprint string) error {
 	}
 	body := map[string]string{"name": alias, "target": fingerprint}
 	if entry == nil {
+		mark, err := t.client.OwnerMark(ctx, t.run.Owner(), module.Ref{Kind: lxd.ImageAlias, Name: alias})
+		if err != nil {
+			return module.Refused(err)
+		} else if mark != "" {
+			body["description"] = aliasMarkPrefix + mark
+		}
 		return object.Create(ctx, t.client, lxd.Request{Method: http.MethodPost, Path: lxd.Path("images", "aliases"), Body: body}, aliasPath(alias))
 	}
 	body["description"] = entry.Description

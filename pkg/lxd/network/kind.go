@@ -24,7 +24,12 @@ func list(ctx context.Context, client *lxd.Client, run *module.Run) ([]module.Fo
 		config := network.Configs[0]
 		if network.Field("type") != "bridge" {
 			network.Entry["type"] = network.Field("type")
-		} else if config["bridge.mode"] != "fan" && config["ipv4.address"]+config["ipv6.address"] != "" {
+		} else if config["bridge.mode"] != "fan" && config["ipv4.address"]+config["ipv6.address"] == "" {
+			// An empty value takes out what the server fills in.
+			for _, key := range []string{"ipv4.address", "ipv4.nat", "ipv6.address", "ipv6.nat"} {
+				config[key] = network.Stored[0][key]
+			}
+		} else if config["bridge.mode"] != "fan" {
 			// The server would choose a subnet for a new bridge that names none.
 			config["ipv4.address"], config["ipv6.address"] = cmp.Or(config["ipv4.address"], "none"), cmp.Or(config["ipv6.address"], "none")
 		}

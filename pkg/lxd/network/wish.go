@@ -2,6 +2,8 @@
 package network
 
 import (
+	"net/netip"
+
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 	"github.com/brisk-virt/brisk.virt/pkg/lxd/object"
@@ -32,8 +34,17 @@ func (t *Wish) Check(run *module.Run) error {
 func rules() object.Kind {
 	return object.Kind{
 		Noun: lxd.Network, Collection: []string{"networks"}, SharedAsARule: true, MemberKeys: memberKeys(), Satisfied: hasSubnet,
-		BeforeDeletion: surveyDeletion, BeforeChange: surveySubnets, Refers: []string{"network", "parent"},
+		BeforeDeletion: surveyDeletion, BeforeChange: surveySubnets, Refers: []string{"network", "parent"}, Occupies: subnets,
 	}
+}
+
+func subnets(config map[string]string) (refs []module.Ref) {
+	for _, key := range []string{"ipv4.address", "ipv6.address"} {
+		if subnet, err := netip.ParsePrefix(config[key]); err == nil {
+			refs = append(refs, module.Ref{Kind: "subnet", Name: subnet.Masked().String()})
+		}
+	}
+	return refs
 }
 
 // hasSubnet keeps auto from renumbering the network on every run, and takes a finished network without an address for one with none.

@@ -3,6 +3,8 @@ package object
 import (
 	"context"
 	"slices"
+	"strconv"
+	"time"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -68,9 +70,14 @@ func (r *Wish) link(plan *module.Plan, have snapshot) {
 	if plan.Is, plan.Owner = r.refs(have.view), have.owner; r.Target != "" {
 		plan.Is = plan.Is[:1]
 	}
+	if r.kind.Occupies != nil && r.State == Present {
+		plan.Takes = r.kind.Occupies(after.Config)
+	}
 	switch {
 	case r.State == Absent && have.object != nil:
-		plan.Ends = whole(r.Name, before.Config)
+		if plan.Ends = whole(r.Name, before.Config); r.kind.Occupies != nil {
+			plan.Ends = append(plan.Ends, r.kind.Occupies(before.Config)...)
+		}
 	case r.State == Absent:
 	case have.object == nil || have.object.unfinished() || have.object.Name != r.finalName():
 		plan.Makes = whole(r.finalName(), after.Config)
@@ -116,7 +123,34 @@ func (r *Wish) ownerOf(ctx context.Context, view lxd.View, object *record) (stri
 	if object == nil {
 		return "", nil
 	}
-	return r.client.OwnerOf(ctx, object.Config[lxd.OwnerKey], r.ref(view, object.Name))
+	owner, err := r.client.OwnerOf(ctx, object.Config[lxd.OwnerKey], r.ref(view, object.Name), object.birth()...)
+	if owner == "" && err == nil && object.Config[lxd.MarkKey] != "" {
+		// The mark that went along with the creation could not know the time yet.
+		return r.client.OwnerOf(ctx, object.Config[lxd.OwnerKey], r.ref(view, object.Name))
+	}
+	return owner, err
+}
+
+// birth tells an object from a copy that has taken its name, where the server records the time of creation.
+func (o *record) birth() []string {
+	created, err := time.Parse(time.RFC3339, o.trait("created_at"))
+	if err != nil || created.Unix() <= 0 {
+		return nil
+	}
+	return []string{strconv.FormatInt(created.Unix(), 10), strconv.Itoa(created.Nanosecond())}
+}
+
+// withFinalOwner binds the mark of an object that this fleet is creating to its birth.
+func (w *writer) withFinalOwner(ctx context.Context, now *record, after settings) (settings, error) {
+	if now.birth() == nil || now.Config[lxd.MarkKey] == "" {
+		return after, nil
+	}
+	owner, err := w.ownerOf(ctx, w.view, now)
+	if err != nil || owner == "" {
+		return after, err
+	}
+	mark, err := w.client.OwnerMark(ctx, owner, w.ref(w.view, now.Name), now.birth()...)
+	return after.with(lxd.OwnerKey, mark), err
 }
 
 // IsBuiltin implements module.Builtin.
@@ -156,4 +190,12 @@ func (r *Wish) Foresee(ctx context.Context, have snapshot) error {
 		return err
 	}
 	return r.kind.Foresee(ctx, r.client, r.finalName(), have.settings().Config, after.Config)
+}
+
+// SweepRenamed has a fleet remove an object under the name that its entry gave it.
+func SweepRenamed(args map[string]any, _ bool) {
+	if name := args["new_name"]; name != nil && name != "" {
+		args["name"] = name
+		delete(args, "new_name")
+	}
 }

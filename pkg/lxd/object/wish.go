@@ -61,6 +61,8 @@ type Kind struct {
 	Refers []string
 	// Holds lists the objects that come and go with one that has this configuration.
 	Holds func(name string, config map[string]string) []module.Ref
+	// Occupies lists what an object with this configuration cannot share with another.
+	Occupies func(config map[string]string) []module.Ref
 	// Defaults are the keys that the server gives a new object, as far as other objects depend on them.
 	Defaults map[string]string
 	// Foresee tells a preview what comes along with a change of the configuration.

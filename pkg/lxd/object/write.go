@@ -37,6 +37,7 @@ type writer struct {
 	wrote bool
 	// mark goes along with the settings.
 	mark string
+	view lxd.View
 }
 
 func (w *writer) write(ctx context.Context, request lxd.Request) error {
@@ -71,7 +72,7 @@ func (r *Wish) rename(ctx context.Context) error {
 // create ends with an update, because the server fills in keys that the task may want unset,
 // and because that takes the mark off a finished object.
 func (r *Wish) create(ctx context.Context, have snapshot) error {
-	w := &writer{Wish: r}
+	w := &writer{Wish: r, view: have.view}
 	owned, err := r.client.OwnerMark(ctx, r.run.Owner(), r.ref(have.view, r.Name))
 	if err != nil {
 		return module.Refused(err)
@@ -109,7 +110,7 @@ func (r *Wish) creation(member string, begun *record, initial settings) lxd.Requ
 }
 
 func (r *Wish) update(ctx context.Context, have snapshot) error {
-	w := &writer{Wish: r, mark: have.found.Mark}
+	w := &writer{Wish: r, mark: have.found.Mark, view: have.view}
 	err := w.reconcileAll(ctx, sortedKeys(have.members))
 	if err == nil && w.mark != have.found.LastingMark {
 		w.mark = have.found.LastingMark
@@ -125,7 +126,8 @@ func (w *writer) reconcileAll(ctx context.Context, members []string) error {
 		}
 	}
 	return w.reconcile(ctx, w.at("", w.finalName()), func(now *record) (before, after settings, err error) {
-		return now.settings, w.settingsOver(now.settings, now.clustered()).with(lxd.MarkKey, w.mark), w.checkPlaceholders(now.settings, now.clustered())
+		after, err = w.withFinalOwner(ctx, now, w.settingsOver(now.settings, now.clustered()).with(lxd.MarkKey, w.mark))
+		return now.settings, after, cmp.Or(err, w.checkPlaceholders(now.settings, now.clustered()))
 	})
 }
 

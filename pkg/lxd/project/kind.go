@@ -18,7 +18,7 @@ import (
 // Kind makes the projects a section of fleets and exports.
 func Kind() module.Kind[*lxd.Client] {
 	return module.Kind[*lxd.Client]{
-		Section: "projects", Module: "lxd_project", List: list,
+		Section: "projects", Module: "lxd_project", List: list, Sweep: object.SweepRenamed,
 		New: func() module.Entry[*lxd.Client] { return new(Wish) },
 	}
 }

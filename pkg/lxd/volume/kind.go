@@ -31,6 +31,12 @@ func list(ctx context.Context, client *lxd.Client, run *module.Run) (all []modul
 			continue
 		}
 		found, err := object.List(ctx, client, run, (&Wish{pool: pool.Name}).rules(), func(volume object.Listed) bool {
+			for key := range pool.Config {
+				// A new volume would take this default, which came after the volume.
+				if own, isDefault := strings.CutPrefix(key, "volume."); isDefault && volume.Stored[0][own] == "" {
+					volume.Configs[0][own] = ""
+				}
+			}
 			return tidy(run, pool.Name, volume)
 		})
 		if err != nil {

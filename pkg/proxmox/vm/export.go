@@ -65,13 +65,18 @@ func (v *Wish) exportValue(ctx context.Context, guest *proxmox.Guest, key string
 		fields, _ := format.Parse(value)
 		delete(fields, "uuid")
 		return format.Print(fields), nil
-	case key == "boot" && slices.Equal(slices.DeleteFunc(bootDevices(guest), func(key string) bool { return key == "" }), usualBootOrder(guest.Config)):
+	case key == "boot" && !isLetters(value) && slices.Equal(slices.DeleteFunc(bootDevices(guest), func(key string) bool { return key == "" }), usualBootOrder(guest.Config)):
 		return "", nil
 	case property.IsDrive(key):
 		return property.Drive().Print(asNew(guest, key)), nil
 	default:
 		return strings.TrimRight(value, " \n"), nil
 	}
+}
+
+// isLetters knows the old form of a boot order, such as cdn.
+func isLetters(boot string) bool {
+	return strings.TrimSpace(boot) != "" && !strings.Contains(boot, "order=")
 }
 
 // usualBootOrder is the one that the server gives a new VM: its first disk, CD drive and network device.
@@ -104,7 +109,7 @@ func asNew(guest *proxmox.Guest, key string) property.Items {
 		delete(disk, "media")
 	case guest.OwnVolume(key, guest.Config[key]) != "" && size > 0:
 		disk["file"] = disk.Storage() + ":" + strconv.FormatFloat(float64(size)/float64(property.GiB), 'f', -1, 64)
-		if format := path.Ext(volume); format == ".qcow2" || format == ".vmdk" {
+		if format := path.Ext(volume); slices.Contains([]string{".qcow2", ".raw", ".vmdk"}, format) {
 			disk["format"] = format[1:]
 		}
 	}

@@ -13,7 +13,7 @@ import (
 // Kind makes the VMs a section of fleets and exports.
 func Kind() module.Kind[*proxmox.Client] {
 	return module.Kind[*proxmox.Client]{
-		Section: "vms", Module: "proxmox_kvm", Machine: true, Removal: []string{"force", "timeout", "purge"}, List: listAll, Named: named,
+		Section: "vms", Module: "proxmox_kvm", Machine: true, Removal: []string{"force", "timeout", "purge"}, List: listAll, Named: named, Sweep: sweep,
 		Doc: "A key that is a number is the VM's id. Settings converge without C(update) and C(update_unsafe), and keep disks and MAC addresses. " +
 			"A VM is only renamed if its entry sets C(update). One that is to be removed is shut down first.\n\n" +
 			"C(config) takes the API's keys that have no option, such as C(affinity).",
@@ -38,6 +38,13 @@ func (e *entry) Check(run *module.Run) error {
 		e.update, e.updateUnsafe = e.update || !run.Given("update"), e.updateUnsafe || !run.Given("update_unsafe")
 	}
 	return e.Wish.Check(run)
+}
+
+// sweep drops the options that would have the entry do nothing else.
+func sweep(args map[string]any, _ bool) {
+	for _, name := range []string{"migrate", "delete", "revert"} {
+		delete(args, name)
+	}
 }
 
 func named(key string, args map[string]any) {

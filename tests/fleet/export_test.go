@@ -83,7 +83,9 @@ func runAsPlaybook(t *testing.T, s site) {
 			Vars: args{"server": s.prefix, "dest": file, "options": s.login, "reveal": true}})
 		require.Zero(t, written.Status, written.Output)
 		assert.NotContains(t, written.Output, secret)
-		assert.NotContains(t, strings.Replace(written.Output, `[WARNING]: volume "orphan.qcow2"`, "", 1), "WARNING")
+		// Ansible 2.14 warns of every playbook in a collection.
+		expected := strings.NewReplacer(`[WARNING]: volume "orphan.qcow2"`, "", "[WARNING]: running playbook inside", "")
+		assert.NotContains(t, expected.Replace(written.Output), "WARNING")
 		info, err := os.Stat(file)
 		require.NoError(t, err)
 		assert.Equal(t, fs.FileMode(0o600), info.Mode())

@@ -146,7 +146,8 @@ func asJSONText(t lab.T, value any) []byte {
 	t.Helper()
 	text, err := json.Marshal(value)
 	require.NoError(t, err)
-	return text
+	// YAML would read this character as a line break.
+	return bytes.ReplaceAll(text, []byte("\u0085"), []byte(`\u0085`))
 }
 
 var templateStart = regexp.MustCompile(`\{[{%#]`)

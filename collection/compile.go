@@ -102,7 +102,7 @@ func compile(root string, p platform, packer packer) (binary, error) {
 	defer func() { _ = lock.Close() }()
 
 	program := filepath.Join(dir, "brisk-virt")
-	// The test beside this file says why the compiler needs it.
+	// The test beside the gcflags file explains why the compiler needs these flags.
 	flags, err := os.ReadFile(filepath.Join(root, mainPackage, "gcflags"))
 	if err != nil {
 		return binary{}, err

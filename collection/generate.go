@@ -78,7 +78,7 @@ func generate(modules []module.Module) (tree, error) {
 	return files, err
 }
 
-// actionClass picks the action that brings a file along, for a module that takes one from the controller.
+// actionClass picks a module's action class. A module that takes a file from the controller gets the one that uploads it.
 func actionClass(m module.Module) string {
 	if slices.ContainsFunc(m.New().Spec().Options, func(option argspec.Option) bool { return option.Name == "remote_src" }) {
 		return "FileAction"

@@ -71,7 +71,7 @@ func (t tree) addNearestLicence(name, moduleDir, dir string) error {
 	return fmt.Errorf("%s has no licence file, so it cannot be shipped", name)
 }
 
-// excuseLicences lets the sanity tests pass over typographic quotes in licences, which must stay as they are.
+// excuseLicences makes the sanity tests ignore typographic quotes in licences, which must stay as they are.
 func (t tree) excuseLicences() {
 	var entries []byte
 	for _, file := range slices.Sorted(maps.Keys(t)) {

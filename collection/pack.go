@@ -40,7 +40,7 @@ type galaxyInfo struct {
 	License       []string          `json:"license"`
 	LicenseFile   *string           `json:"license_file"`
 	Dependencies  map[string]string `json:"dependencies"`
-	Repository    string            `json:"repository"`
+	Repository    *string           `json:"repository"`
 	Documentation *string           `json:"documentation"`
 	Homepage      *string           `json:"homepage"`
 	Issues        *string           `json:"issues"`
@@ -98,7 +98,7 @@ func (j packJob) addBinaries(files tree) error {
 		files[b.Path], binaries[p.String()], sums = b.packed, b, append(sums, b.SHA256)
 	}
 	slices.Sort(sums)
-	// The build names the file in every target's cache, before the target's platform is known.
+	// The build id names the binary in every target's cache. It covers all platforms, because the target's is not known yet.
 	build := checksum([]byte(strings.Join(sums, "")))[:24]
 	return files.addJSON("binaries/index.json", map[string]any{"build": build, "platforms": binaries})
 }

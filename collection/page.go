@@ -59,9 +59,9 @@ type field struct {
 
 // source is a place from which Ansible takes the value of a plugin's option.
 type source struct {
-	Name    string `yaml:"name,omitempty"`
-	Section string `yaml:"section,omitempty"`
-	Key     string `yaml:"key,omitempty"`
+	Name    string `yaml:"name,omitempty" json:"name,omitempty"`
+	Section string `yaml:"section,omitempty" json:"section,omitempty"`
+	Key     string `yaml:"key,omitempty" json:"key,omitempty"`
 }
 
 // fields keep the order of their declaration.
@@ -146,7 +146,7 @@ func describeOptions(spec argspec.Spec) fields {
 	return described
 }
 
-// remarks put into words what an option declares and Ansible's format has no key for.
+// remarks returns sentences for the parts of an option's declaration that Ansible's format has no key for.
 func remarks(option argspec.Option, spec argspec.Spec) []string {
 	var said []string
 	if len(option.Env) > 0 && !strings.Contains(option.Doc, option.Env[0]) {

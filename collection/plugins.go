@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -89,7 +90,8 @@ func describeInventory(plugin inventory.Plugin) pluginPage {
 	}
 	own := describeOptions(spec)
 	for i := range own {
-		// The binary checks this, as it also reads the environment.
+		// Ansible is not told that it is required. The binary checks that, since the value may also come from the
+		// environment.
 		if own[i].Required {
 			own[i].Required, own[i].Description = false, append(own[i].Description, "It is required.")
 		}
@@ -121,7 +123,11 @@ func pythonTuple(names []string) string {
 	return "(\n        \"" + strings.Join(names, "\",\n        \"") + "\",\n    )"
 }
 
-const connectionClass = `from ansible_collections.brisk.virt.plugins.plugin_utils.connection import InstanceConnection
+const connectionClass = `from ansible_collections.brisk.virt.plugins.plugin_utils.bytecode import preload
+
+preload("binaries", "call", "become", "connection")
+
+from ansible_collections.brisk.virt.plugins.plugin_utils.connection import InstanceConnection
 
 
 class Connection(InstanceConnection):
@@ -129,7 +135,27 @@ class Connection(InstanceConnection):
 
     transport = "brisk.virt.%[1]s"
     flavour = "%[1]s"
+    option_definitions = %[2]s
 `
+
+// definitions gives a connection's options as JSON in a Python string. With a static inventory, Ansible loads the
+// plugin again for every task, and parsing the documentation would take 2 ms each time.
+func definitions(options fields) string {
+	lines := make([]string, len(options))
+	for i, option := range options {
+		// Marshalling cannot fail for strings, numbers and lists of them.
+		text, _ := json.Marshal(struct {
+			Type    argspec.Type `json:"type"`
+			Default any          `json:"default,omitempty"`
+			Vars    []source     `json:"vars"`
+			Env     []source     `json:"env,omitempty"`
+			Ini     []source     `json:"ini,omitempty"`
+			Keyword []source     `json:"keyword,omitempty"`
+		}{option.Type, option.Default, option.Vars, option.Env, option.Ini, option.Keyword})
+		lines[i] = fmt.Sprintf("%q: %s", option.name, strings.ReplaceAll(string(text), `],"`, "],\n  \""))
+	}
+	return pythonString("{" + strings.Join(lines, ",\n") + "}\n")
+}
 
 const connectionExamples = `- name: Configure an instance on another host
   hosts: web
@@ -144,7 +170,6 @@ const connectionExamples = `- name: Configure an instance on another host
         mode: "0644"
 `
 
-// describeConnection keeps its texts short, because Ansible parses them again for every task.
 func describeConnection(flavour lxd.Flavour) pluginPage {
 	name := string(flavour)
 	option := func(option string, kind argspec.Type, fallback any, doc string, variables ...string) field {
@@ -165,7 +190,7 @@ func describeConnection(flavour lxd.Flavour) pluginPage {
 	if flavour == lxd.Incus {
 		server, project = "Incus", "default"
 	}
-	return pluginPage{
+	page := pluginPage{
 		Name: name, ShortDescription: "Run tasks in " + server + " instances through the server's API", Author: []string{author},
 		Description: []string{"This plugin takes the variables of C(community.general." + name + ") and can replace it. It needs no client program. The instance needs a POSIX shell."},
 		Options: fields{
@@ -176,12 +201,15 @@ func describeConnection(flavour lxd.Flavour) pluginPage {
 			option("client_cert", argspec.Str, nil, "File with the certificate to present over HTTPS."),
 			option("client_key", argspec.Str, nil, "File with the key of O(client_cert)."),
 			option("server_cert", argspec.Str, nil, "The server's certificate, as a file or as PEM text."),
-			option("api_timeout", argspec.Int, 20, "Seconds that the server has to answer one request, and become to succeed."),
+			option("api_timeout", argspec.Int, 20, "Seconds that the server has to answer one request. "+
+				"Privilege escalation with become must succeed within the same time."),
 			option("executable", argspec.Str, "/bin/sh", "The shell in the instance.", "ansible_executable", "ansible_"+name+"_executable"),
 			user,
 			option(name+"_become_method", argspec.Str, "/bin/su", "The program that switches to a O(remote_user) other than root, called like C(su).", name+"_become_method"),
 			pipelining,
 		},
-		kind: "connection", examples: fmt.Sprintf(connectionExamples, name), class: fmt.Sprintf(connectionClass, name),
+		kind: "connection", examples: fmt.Sprintf(connectionExamples, name),
 	}
+	page.class = fmt.Sprintf(connectionClass, name, definitions(page.Options))
+	return page
 }

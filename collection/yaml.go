@@ -56,7 +56,7 @@ func foldLine(line string) string {
 	words := strings.Split(line[len(start[0]):], " ")
 	folded, column := start[0]+words[0], len(start[0]+words[0])
 	for i, word := range words[1:] {
-		// A break would swallow the spaces around it.
+		// A line is not broken beside another space, because YAML would drop the spaces around the break.
 		if previous := words[i]; column+len(word) >= lineWidth && word != "" && previous != "" && !strings.HasSuffix(previous, `\`) {
 			folded, column = folded+"\n"+margin+word, len(margin+word)
 		} else {

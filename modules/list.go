@@ -21,8 +21,8 @@ func Inventories() []inventory.Plugin {
 	return append(lxd.Inventories(), libvirt.Inventory(), proxmox.Inventory())
 }
 
-// ForPlugins returns what the inventory and connection plugins have the binary do on the controller.
-// Each writes to the program's own standard streams.
+// ForPlugins returns the tasks that the inventory and connection plugins run on the controller. Each writes to the program's
+// own standard streams.
 func ForPlugins() []module.Module {
 	tasks := lxd.Connections()
 	for _, plugin := range Inventories() {

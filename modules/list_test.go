@@ -3,6 +3,7 @@ package modules
 import (
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,6 +26,11 @@ func TestDeclarations(t *testing.T) {
 			}
 			assert.NotEmpty(t, option.Doc, "%s is not described", where)
 			assert.False(t, looksSecret.MatchString(option.Name) && !option.Secret && !option.NotSecret, "%s looks like a secret", where)
+			// Proxmox drops the white space at the end of its notes.
+			isFreeText := slices.Contains([]string{"description", "content", "stdin", "argv"}, option.Name) && !strings.HasPrefix(path, "proxmox")
+			// So do the rules of ACLs and the ports of forwards.
+			isTrimmed := strings.HasSuffix(path, "gress") || strings.HasSuffix(path, ".ports")
+			assert.False(t, isFreeText && !isTrimmed && !option.Verbatim, "%s is free text, and must be Verbatim", where)
 			if sub := option.Resolved().Sub; sub != nil {
 				check(where, *sub)
 			}
@@ -38,7 +44,7 @@ func TestDeclarations(t *testing.T) {
 	}
 }
 
-// A wait for an operation adds up to 5 s to this.
+// While a task waits for an operation, it can take up to 5 s longer to notice the silence.
 func TestSilentServerFailsWithin30SecondsByDefault(t *testing.T) {
 	for _, m := range All() {
 		var patience any

@@ -28,8 +28,9 @@ func exportDoc() module.Doc {
 	return module.Doc{
 		Summary: "Describe a libvirt host as a fleet",
 		Description: "Returns the host's networks, pools, volumes and guests as arguments for M(brisk.virt.virt_fleet). " +
-			"Of a volume they hold the size, the format and the base, and only of a seed disk the content. " +
-			"The XML is without UUIDs, PCI addresses and the devices that libvirt adds. Transient objects are left out, with a warning.\n\n" + fleet.ExportHint,
+			"A volume is described by its size, its format and its base. Only a seed disk's content is exported. " +
+			"The XML has no UUIDs, no PCI addresses, and none of the devices that libvirt adds. " +
+			"Transient objects are left out, with a warning.\n\n" + fleet.ExportHint,
 		Returns: fleet.ExportReturns("virt_fleet", `{"volumes": {"web.qcow2": {"pool": "vms", "format": "qcow2", "capacity": "20G"}}, "guests": {"web": {"state": "running", "xml": "<domain type='kvm'>...</domain>"}}}`),
 		Examples: `
 - name: Read the host

@@ -37,7 +37,7 @@ func (t *guestTask) Spec() argspec.Spec {
 			"V(list_vms), V(info), V(nodeinfo), V(freemem) and V(virttype) read the host. O(state) filters V(list_vms)."})
 }
 
-// powerCommands gives the state that each stands for.
+// powerCommands maps each old power command to the state that it means.
 var powerCommands = map[string]string{
 	"create": "running", "start": "running", "unpause": "running", "pause": "paused", "shutdown": "shutdown", "stop": "shutdown", "destroy": guest.Destroyed,
 }
@@ -87,7 +87,7 @@ func (t *guestTask) translate() {
 	}
 }
 
-// traditionalKeys are those in which the Python module passes on libvirt's return value.
+// traditionalKeys returns the result keys in which the Python module passes on libvirt's return value.
 func (t *guestTask) traditionalKeys(givesState, exists bool, actions []string) module.Data {
 	keys := module.Data{}
 	switch {

@@ -17,7 +17,7 @@ func guestDoc() module.Doc {
 			"No disk is deleted, except by O(delete_volumes) or the flag of that name. The diff lists all that a task deletes.",
 			"A guest is not started on a volume that M(brisk.virt.virt_volume) has not finished writing.",
 			"If libvirt drops or rewrites a part of the XML in a way that the module does not know, as with a misspelt element, " +
-				"a real run is unchanged and names the part in a warning, but check mode reports a change.",
+				"a real run names the part in a warning, and records it. Until a real run has done so, check mode reports the part as a change.",
 			"An address does not prove that a guest's services are up. Follow O(wait_for_ip) with M(ansible.builtin.wait_for).",
 		},
 		Returns: guestReturns(),
@@ -89,9 +89,10 @@ func guestReturns() []module.Return {
 			Doc: "Whether the guest runs with other hardware or settings than are stored. A reboot from inside is not enough."},
 		{Name: "ip_address", Type: argspec.Str, When: "with O(wait_for_ip)", Sample: `"192.168.122.57"`, Doc: "The first address, IPv4 before IPv6. None unless the guest runs."},
 		{Name: "created", Type: argspec.Str, When: "when the guest is new", Sample: `"web"`, Doc: "The guest's name."},
-		{Name: "change_reason", Type: argspec.Str, When: "when the definition changed", Sample: `"domain definition changed"`, Doc: "That, or V(autostart)."},
-		{Name: "msg", Type: argspec.Raw, When: "when O(state) changed the power state", Sample: "0", Doc: "Zero, or on failure the reason."},
-		{Name: "command", Type: argspec.Int, When: with("undefine"), Sample: "0", Doc: "Zero."},
+		{Name: "change_reason", Type: argspec.Str, When: "when the definition changed", Sample: `"domain definition changed"`, Doc: "Why the task reports a change: V(domain definition changed) or V(autostart)."},
+		{Name: "msg", Type: argspec.Raw, When: "when O(state) changed the power state", Sample: "0", Doc: "Always 0 on success, as in the " +
+			"Python module. On failure, the reason."},
+		{Name: "command", Type: argspec.Int, When: with("undefine"), Sample: "0", Doc: "The command's return code, which is always 0."},
 		{Name: "uuid", Type: argspec.Str, When: with("uuid"), Sample: `"cd6924b9-e61f-498b-a1c1-8db3f475c6b6"`, Doc: "The guest's UUID."},
 		{Name: "get_xml", Type: argspec.Str, When: with("get_xml"), Sample: `"<domain type='kvm'>...</domain>"`,
 			Doc: "The definition that is in effect. Secrets are left out or masked, unless the task sets O(reveal)."},
@@ -112,7 +113,8 @@ func guestReturns() []module.Return {
 		all = append(all, module.Return{Name: fact[0], Type: argspec.Str, When: with("nodeinfo"), Sample: `"` + fact[1] + `"`, Doc: fact[2]})
 	}
 	for command := range strings.FieldsSeq("create start shutdown stop destroy pause unpause") {
-		all = append(all, module.Return{Name: command, Type: argspec.Int, When: with(command), Sample: "0", Doc: "Zero."})
+		all = append(all, module.Return{Name: command, Type: argspec.Int, When: with(command), Sample: "0", Doc: "The command's return " +
+			"code, which is always 0."})
 	}
 	return all
 }

@@ -76,7 +76,7 @@ func (t *guestTask) readGuests(rpc *libvirt.RPC) (module.Data, error) {
 	return data, nil
 }
 
-// isReserved tells the result keys that a guest's name must not take the place of.
+// isReserved tells whether a name is a result key with a meaning of its own, which a guest's name must not overwrite.
 func isReserved(name string) bool {
 	const reserved = "guests actions changed failed skipped unreachable msg rc diff warnings deprecations exception invocation results add_host add_group"
 	return slices.Contains(strings.Fields(reserved), name) || strings.HasPrefix(strings.TrimPrefix(name, "_"), "ansible_")

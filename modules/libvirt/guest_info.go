@@ -67,21 +67,24 @@ func guestDetails() []module.Return {
 		key("restart_required", argspec.Bool, "false", "Whether it runs with other hardware or settings than are stored."),
 		text("description", "The shop", "Its description."), text("hypervisor", "kvm", "The type of the domain."),
 		text("arch", "x86_64", "Its architecture."), text("machine", "pc-q35-7.2", "Its board."), text("firmware", "efi", "V(bios) or V(efi)."),
-		key("memory", argspec.Int, "2147483648", "Its memory, in bytes."), key("max_memory", argspec.Int, "4294967296", "The most that it can have without a restart."),
-		key("vcpus", argspec.Int, "2", "Its processors."), key("max_vcpus", argspec.Int, "4", "The most that it can have without a restart."),
+		key("memory", argspec.Int, "2147483648", "Its memory, in bytes."), key("max_memory", argspec.Int, "4294967296", "The maximum to "+
+			"which that can be raised without a restart."),
+		key("vcpus", argspec.Int, "2", "Its processors."), key("max_vcpus", argspec.Int, "4", "The maximum to which that can be raised "+
+			"without a restart."),
 		text("ip_address", "192.168.122.57", "Its first address, IPv4 before IPv6, or none."),
 		{Name: "disks", Type: argspec.List, Doc: "Its disks and CD drives. A key that does not apply is none.", Contains: []module.Return{
 			text("target", "vda", "libvirt's name for the drive."), text("device", "disk", "V(disk), V(cdrom), V(floppy) or V(lun)."), text("bus", "virtio", "Its bus."),
 			text("source", "/srv/vms/web.qcow2", "The image as the definition names it, also on another server."),
-			text("path", "/srv/vms/web.qcow2", "The image's file or device."), text("pool", "vms", "The pool that holds it."), text("volume", "web.qcow2", "Its name there."),
+			text("path", "/srv/vms/web.qcow2", "The image's file or device."), text("pool", "vms", "The pool that holds "+
+				"it."), text("volume", "web.qcow2", "The volume's name in that pool."),
 			text("format", "qcow2", "The format in which the guest opens it."), key("readonly", argspec.Bool, "false", "Whether the guest can only read it."),
 			key("size", argspec.Int, "21474836480", "The size that the guest sees, in bytes."), key("allocation", argspec.Int, "1073741824", "The bytes that the image takes up."),
 		}},
 		{Name: "interfaces", Type: argspec.List, Doc: "Its network interfaces. A key that does not apply is none.", Contains: []module.Return{
 			text("mac", "52:54:00:7e:0e:6d", "The MAC address."), text("type", "network", "V(network), V(bridge), V(direct) and so on."),
 			text("network", "default", "The libvirt network."), text("bridge", "virbr0", "The host's bridge."), text("model", "virtio", "The card."),
-			text("device", "vnet0", "Its counterpart on the host."), text("link", "up", "V(up) or V(down)."),
-			key("addresses", argspec.List, `["192.168.122.57"]`, "Its IP addresses, without link-local ones."), text("ip_source", "lease", "Where they come from."),
+			text("device", "vnet0", "The name of its device on the host."), text("link", "up", "V(up) or V(down)."),
+			key("addresses", argspec.List, `["192.168.122.57"]`, "Its IP addresses, without link-local ones."), text("ip_source", "lease", "Where the addresses were found."),
 		}},
 		key("graphics", argspec.List, `[{"type": "vnc", "listen": "127.0.0.1", "port": 5900}]`, "Its graphical consoles."),
 		{Name: "snapshots", Type: argspec.List, Doc: "Its snapshots, the oldest first.", Contains: snapshots.Returns()},

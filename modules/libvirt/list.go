@@ -12,7 +12,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// Modules lists them.
+// Modules lists the libvirt modules.
 func Modules() []module.Module {
 	return []module.Module{networkModule(), networkInfoModule(), guestModule(), guestInfoModule(), snapshotModule(), poolModule(), volumeModule(), fleetModule(), exportModule()}
 }

@@ -59,7 +59,7 @@ func (t *networkTask) Run(ctx context.Context, run *module.Run) error {
 	})
 }
 
-// intent translates the command, or the lack of both command and state beside autostart.
+// intent translates the command or the state. A task with autostart and neither of those leaves the power state alone.
 func (t *networkTask) intent(hasDefinition bool) network.Intent {
 	switch t.command {
 	case "":
@@ -93,7 +93,7 @@ func (t *networkTask) reads() bool {
 	return slices.Contains([]string{"status", "get_xml", "list_nets", "facts", "info"}, t.command)
 }
 
-// traditionalKeys are those in which the Python module passes on libvirt's return value.
+// traditionalKeys returns the result keys in which the Python module passes on libvirt's return value.
 func (t *networkTask) traditionalKeys(name string, summary module.Data) module.Data {
 	actions, _ := summary["actions"].([]string)
 	var status any

@@ -9,7 +9,7 @@ import (
 func networkDoc() module.Doc {
 	return module.Doc{
 		Summary: "Manage a libvirt network",
-		Description: "One task says what a network should be, in XML or in YAML, and the module gets it there from any starting point.\n\n" +
+		Description: "Creates, changes, starts, stops and removes a network, which the task describes in XML or in YAML.\n\n" +
 			"The definition is compared by meaning with both the stored and the running one. DHCP reservations and ranges, DNS records, " +
 			"portgroups and forward interfaces change while the network runs; other changes follow O(restart). " +
 			"If the new definition does not start, the previous one is put back.",
@@ -36,7 +36,8 @@ func networkReturns() []module.Return {
 			Doc: "The interfaces that a restart left without a network.", Sample: `[{"name": "db", "mac": "52:54:00:00:00:05", "device": "vnet0"}]`},
 		{Name: "created", Type: argspec.Str, When: "when the network is new", Doc: "Its name.", Sample: `"lab"`},
 		{Name: "modified", Type: argspec.Str, When: "for command=modify", Doc: "The network's name.", Sample: `"lab"`},
-		{Name: "msg", Type: argspec.Raw, When: "when a state or autostart changed something, and on failure", Doc: "0, or the cause of the failure.", Sample: "0"},
+		{Name: "msg", Type: argspec.Raw, When: "when a state or autostart changed something, and on failure", Doc: "Always 0 on success, as " +
+			"in the Python module. On failure, the reason.", Sample: "0"},
 		{Name: "status", Type: argspec.Str, When: "for command=status", Sample: `"active"`,
 			Doc: "V(active) or V(inactive). In check mode, V(unknown) for a missing network."},
 		{Name: "get_xml", Type: argspec.Str, When: "for command=get_xml", Doc: "The live definition, or that of a stopped network.", Sample: `"<network>...</network>"`},
@@ -47,7 +48,8 @@ func networkReturns() []module.Return {
 		}},
 	}
 	for _, command := range []string{"create", "start", "stop", "destroy", "undefine"} {
-		all = append(all, module.Return{Name: command, Type: argspec.Int, When: "for command=" + command, Doc: "0, or null if there was nothing to do.", Sample: "0"})
+		all = append(all, module.Return{Name: command, Type: argspec.Int, When: "for command=" + command, Doc: "The command's return code, " +
+			"which is 0, or null if there was nothing to do.", Sample: "0"})
 	}
 	return all
 }

@@ -72,7 +72,7 @@ func (t *poolTask) translate() {
 	}
 }
 
-// traditionalKeys are those in which the Python module passes on libvirt's return value.
+// traditionalKeys returns the result keys in which the Python module passes on libvirt's return value.
 func (t *poolTask) traditionalKeys(acted bool) module.Data {
 	switch {
 	case t.command == "define":

@@ -13,10 +13,11 @@ func poolDoc() module.Doc {
 		Description: "One task with O(state=active) and O(xml) defines a pool, builds it, starts it and sets O(autostart).\n\n" +
 			"Changed XML is stored. A running pool is restarted for it only while it has no volumes; otherwise RV(restart_required) says so.",
 		Notes: []string{
-			"Only a pool that the task defines is built unasked. Its device is formatted only if it is seen to be blank, or if O(mode) allows it.",
+			"Without O(command=build), a task builds only a pool that it has just defined. " +
+				"Its device is formatted only if it is seen to be blank, or if O(mode) allows it.",
 			"O(state=deleted) removes a directory pool with all its files, and a volume group with its logical volumes. " +
 				"Of a mounted pool it removes only the mount point.",
-			"Without O(force), a pool is not stopped, removed, deleted, formatted or moved to other storage while that would cost a guest its disk.",
+			"Without O(force), a pool is not stopped, removed, deleted, formatted or moved to other storage if a guest would lose access to a disk.",
 			"libvirt cannot tell whether a stopped pool is built, so O(command=build) and O(command=delete) report a change for it every time.",
 		},
 		Returns: poolReturns(),
@@ -60,7 +61,8 @@ func poolReturns() []module.Return {
 	all := []module.Return{
 		{Name: "restart_required", Type: argspec.Bool, When: "when the task defines the pool", Sample: "false", Doc: "Whether the pool runs with another definition than the task's."},
 		{Name: "created", Type: argspec.Str, When: "when the pool is new", Sample: `"vms"`, Doc: "The pool's name."},
-		{Name: "msg", Type: argspec.Raw, When: "when a state or O(autostart) changed something", Sample: "0", Doc: "Zero, or on failure the reason."},
+		{Name: "msg", Type: argspec.Raw, When: "when a state or O(autostart) changed something", Sample: "0", Doc: "Always 0 on success, as " +
+			"in the Python module. On failure, the reason."},
 		{Name: "status", Type: argspec.Str, When: "with O(command=status)", Sample: `"active"`, Doc: "V(active) or V(inactive)."},
 		{Name: "get_xml", Type: argspec.Str, When: "with O(command=get_xml)", Sample: `"<pool type='dir'>...</pool>"`, Doc: "The definition that is in effect."},
 		{Name: "list_pools", Type: argspec.List, When: "with O(command=list_pools)", Sample: `["vms"]`, Doc: "The pools' names, sorted."},
@@ -69,7 +71,8 @@ func poolReturns() []module.Return {
 		{Name: "ansible_facts", Type: argspec.Dict, When: "with O(command=facts)", Sample: `{"ansible_libvirt_pools": {}}`, Doc: "C(ansible_libvirt_pools) is the same as RV(pools)."},
 	}
 	for command := range strings.FieldsSeq("build create start stop destroy delete undefine refresh") {
-		all = append(all, module.Return{Name: command, Type: argspec.Int, When: "with O(command=" + command + ")", Sample: "0", Doc: "Zero, or none if there was nothing to do."})
+		all = append(all, module.Return{Name: command, Type: argspec.Int, When: "with O(command=" + command + ")", Sample: "0", Doc: "The " +
+			"command's return code, which is 0, or null if there was nothing to do."})
 	}
 	return all
 }

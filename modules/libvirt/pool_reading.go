@@ -15,7 +15,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// poolQuestion is a command about one pool. It has a plan only so that check mode forgives a missing pool.
+// poolQuestion is a command that reads one pool. It has a plan only so that check mode tolerates a missing pool.
 type poolQuestion struct {
 	*poolTask
 	client *libvirt.Client

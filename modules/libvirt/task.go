@@ -26,7 +26,7 @@ func about(subject string, err error) error {
 	return fmt.Errorf("%s: %w", subject, err)
 }
 
-// withCommand puts the option for the old commands after the state that it stands in for.
+// withCommand inserts the option for the old commands after state, to which it is the alternative.
 func withCommand(spec argspec.Spec, command argspec.Option) argspec.Spec {
 	state := slices.IndexFunc(spec.Options, func(option argspec.Option) bool { return option.Name == "state" })
 	spec.Options = slices.Insert(spec.Options, state+1, command)

@@ -39,7 +39,8 @@ func (t *volumeTask) Spec() argspec.Spec {
 	either := [][]string{{"state", "command"}}
 	spec := argspec.Join(argspec.Spec{MutuallyExclusive: either, RequiredOneOf: either}, t.wish.Spec(), t.Connection.Spec())
 	return withCommand(spec, argspec.Option{Name: "command", Into: &t.command, Choices: []any{commandCreate, commandDelete, commandWipe, commandList, commandGetXML, commandSeed},
-		Doc: "V(create) and V(delete) are the two states, and V(create_cidata_cdrom) is V(present) with O(cloudinit_config).\n\n" +
+		Doc: "V(create) and V(delete) do what the states V(present) and V(absent) do, and V(create_cidata_cdrom) is V(present) with " +
+			"O(cloudinit_config).\n\n" +
 			"V(wipe) overwrites the volume's data, every time it runs. V(list_volumes) and V(get_xml) only read."})
 }
 

@@ -14,8 +14,8 @@ func volumeDoc() module.Doc {
 		Description: "Creates a volume that is empty, a copy, an overlay, an upload, a download or a cloud-init seed disk. Grows, wipes and deletes it.\n\n" +
 			"A source is used at creation only, since a disk that has booted always differs from it. A volume is never shrunk or converted.",
 		Notes: []string{
-			"While a volume is being filled, a small one named C(NAME" + storage.MarkerSuffix + ") stands beside it. " +
-				"If a run is interrupted, the next one that brings the content starts again.",
+			"While a volume is being filled, a small marker volume C(NAME" + storage.MarkerSuffix + ") exists in the same pool. " +
+				"If a task is interrupted, the next task that gives the content fills the volume again from the start.",
 			"Without O(force), a volume that a guest, a snapshot or an overlay uses is neither deleted nor wiped, and a backing image is not grown.",
 			"The diff hides the content of a seed disk, and the result does not repeat O(cloudinit_config).",
 		},

@@ -19,7 +19,8 @@ func backupDoc() module.Doc {
 			"M(brisk.virt.lxd_container) and M(brisk.virt.lxd_storage_volume) restore it with C(source: {type: backup, path: FILE}), and so does the clients' C(import).",
 		Notes: []string{
 			"The server needs room for its own copy while the task runs.",
-			"An instance's backup does not hold its attached volumes. Files that a running instance writes meanwhile may be caught halfway.",
+			"An instance's backup does not hold its attached volumes. Files that a running instance writes meanwhile may be incomplete in " +
+				"the backup.",
 		},
 		Returns: []module.Return{
 			module.ActionsReturn,

@@ -36,7 +36,7 @@ type connectionTask struct {
 }
 
 func (t *connectionTask) Spec() argspec.Spec {
-	command := argspec.Spec{Options: []argspec.Option{{Name: "argv", Into: &t.argv, Required: true, TakesMasks: true}}}
+	command := argspec.Spec{Options: []argspec.Option{{Name: "argv", Into: &t.argv, Verbatim: true, Required: true, TakesMasks: true}}}
 	return argspec.Join(t.target.Spec(), command, t.Connection.Spec())
 }
 
@@ -55,8 +55,8 @@ func (t *connectionTask) Run(ctx context.Context, run *module.Run) error {
 	})
 }
 
-// wentDown tells a command that died with its instance from one that was killed by itself. The instance's
-// status lags behind, but a dying instance starts no further command.
+// wentDown tells whether a killed command died because its instance went down. The instance's status lags behind, so it
+// tries another command, which a dying instance cannot start.
 func (t *connectionTask) wentDown(ctx context.Context, code int) bool {
 	const hungUp, killed, terminated = 129, 137, 143
 	if !slices.Contains([]int{hungUp, killed, terminated}, code) {

@@ -16,8 +16,10 @@ func imageDoc() module.Doc {
 	return module.Doc{
 		Summary: "Manage an LXD or Incus image",
 		Description: "Brings an image into the server's store from a file, from another server or from an instance, names it, and deletes it.\n\n" +
-			"An image is known by its fingerprint, so a file is uploaded only when its content is new. A task that changes nothing does not contact the image server.",
-		Notes: []string{"A project without C(features.images) uses the default project's images. A change through it warns, and a deletion is refused."},
+			"An image is identified by its fingerprint, so a file is uploaded only when its content is new. " +
+			"A task that changes nothing does not contact the image server.",
+		Notes: []string{"A project without C(features.images) uses the default project's images. " +
+			"A change through such a project gives a warning, and a deletion is refused."},
 		Returns: object.Returns("image", `{"fingerprint": "782b268a29059adc993fa0fc6f16492987d269997a7273dae836981a09ff445f", "aliases": ["debian"],
 			"type": "container", "architecture": "x86_64", "size": 2132992, "public": false, "auto_update": true, "profiles": ["default"], "properties": {"os": "Debian"}}`),
 		Examples: `

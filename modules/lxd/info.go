@@ -43,8 +43,8 @@ func (t *infoTask) Spec() argspec.Spec {
 	}
 	return argspec.Join(argspec.Spec{Options: []argspec.Option{
 		{Name: "gather", Into: &t.gather, Choices: all, Doc: "What to return, each under the key of the same name. By default, all of it."},
-		{Name: "name", Into: &t.name, Doc: "Return only what has this name. An image goes by its aliases, and by 12 or more digits of its fingerprint. " +
-			"A name that nothing has gives empty lists."},
+		{Name: "name", Into: &t.name, Doc: "Return only what has this name. An image matches by an alias, or by 12 or more digits of its " +
+			"fingerprint. If nothing has the name, the lists are empty."},
 		{Name: "instance", Into: &t.instance, Doc: "Return only the snapshots of this instance."},
 		{Name: "pool", Into: &t.pool, Doc: "Return only the volumes of this storage pool."},
 		lxd.ProjectOption(&t.project),
@@ -63,7 +63,7 @@ func (t *infoTask) Run(ctx context.Context, run *module.Run) error {
 		if err != nil {
 			return fmt.Errorf("project %q: %w", client.Project, err)
 		} else if scope.Missing != nil {
-			// No failure, because in check mode an earlier task only pretends to create it.
+			// This is only a warning, because in check mode an earlier task does not really create the project.
 			run.Warn(scope.Missing.Error())
 		}
 		from := reader{client: client, filter: t.filter, run: run}

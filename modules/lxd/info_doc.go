@@ -7,7 +7,7 @@ import (
 
 const (
 	hiddenNote = "Sensitive configuration values, such as passwords, C(environment.*) keys and cloud-init data, are hidden unless O(reveal) is set. " +
-		"Given back to the module that manages the object, a hidden value keeps the stored one."
+		"If you pass a hidden value to the module that manages the object, the stored value is kept."
 	poolSample   = `[{"name": "default", "driver": "dir", "description": "", "status": "Created", "locations": ["none"], "config": {"source": "/srv/lxd"}, "used_by": []}]`
 	volumeSample = `[{"name": "data", "pool": "default", "type": "custom", "content_type": "filesystem", "description": "", "location": "none", "config": {"size": "10GiB"}, "used_by": []}]`
 )
@@ -19,7 +19,8 @@ func infoDoc() module.Doc {
 	}
 	return module.Doc{
 		Summary: "Read the state of an LXD or Incus server",
-		Description: "Returns the server's description, and lists of what one project sees, or of what all have. Each object has the fields that the server gives it, " +
+		Description: "Returns the server's description, and lists of the objects in one project, or in all projects. " +
+			"Each object has the fields that the server gives it, " +
 			"and each list is in the order of the names.",
 		Notes: []string{hiddenNote, "A project that does not exist gives a warning and empty lists."},
 		Returns: []module.Return{

@@ -35,7 +35,8 @@ type reader struct {
 	run *module.Run
 }
 
-// conceal hides the sensitive values of an object, unless the task asks for them. It warns of those that are lost.
+// conceal hides the sensitive values of an object, unless the task asks for them. It warns of stored values that are only a
+// placeholder.
 func (r reader) conceal(object entry) entry {
 	config := map[string]string{}
 	stored, _ := object["config"].(entry)
@@ -54,7 +55,7 @@ func (r reader) conceal(object entry) entry {
 // kind is one list of the result. It is never nil, and is in the order of the names.
 type kind struct {
 	name string
-	// noun is the kind of object that says which projects have such a list of their own.
+	// noun is the kind of object whose project feature decides if a project has such a list of its own.
 	noun string
 	read func(reader, context.Context) ([]entry, error)
 }
@@ -133,7 +134,7 @@ func (r reader) volumes(ctx context.Context) ([]entry, error) {
 	return r.children(ctx, "storage-pools", r.pool, "volumes", "pool")
 }
 
-// ownVolumes leaves out the volumes that a project only shares with the default one, among them those of all images.
+// ownVolumes leaves out the volumes that a project only shares with the default one. That includes all image volumes.
 func (r reader) ownVolumes(ctx context.Context, volumes []entry) ([]entry, error) {
 	view, err := r.client.View(ctx)
 	return slices.DeleteFunc(volumes, func(volume entry) bool {
@@ -145,7 +146,8 @@ func (r reader) snapshots(ctx context.Context) ([]entry, error) {
 	return r.children(ctx, "instances", r.instance, "snapshots", "instance")
 }
 
-// children lists what one parent holds, or without its name all parents, and names the parent in a field.
+// children lists the objects under one parent, or under all parents if parent is empty. It adds the parent's name in a
+// field.
 func (r reader) children(ctx context.Context, parents, parent, collection, field string) ([]entry, error) {
 	names := []string{parent}
 	if parent == "" {

@@ -77,7 +77,8 @@ func (t *volumeInfoTask) Run(ctx context.Context, run *module.Run) error {
 	})
 }
 
-// explainNone tells an empty pool from something that does not exist.
+// explainNone returns an error if the listing is empty because something does not exist, and nil for a pool that is just
+// empty.
 func (t *volumeInfoTask) explainNone(ctx context.Context, client *lxd.Client) error {
 	scope, err := object.ReadScope(ctx, client, lxd.Instance)
 	if err != nil || scope.Missing != nil {

@@ -82,7 +82,8 @@ func execDoc() module.Doc {
 	return module.Doc{
 		Summary: "Run a command inside an LXD or Incus instance",
 		Description: "Runs one command through the server's API, so the instance needs no Python, shell or network. It must be running.\n\n" +
-			"The results are those of M(ansible.builtin.command). So is check mode, which predicts a task with O(creates) or O(removes), and skips any other.",
+			"The results are those of M(ansible.builtin.command). As in that module, check mode predicts a task that has O(creates) or " +
+			"O(removes), and skips any other.",
 		Notes: []string{
 			"RV(stdout) and RV(stderr) each hold the first 8 MiB, and a warning says when there was more. Bytes that are not UTF-8 are replaced.",
 			"Output that has the shape of a secret, such as C(password=...) or a private key, is masked unless O(reveal) is set.",

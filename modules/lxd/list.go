@@ -20,7 +20,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// Modules lists them.
+// Modules lists the LXD and Incus modules.
 func Modules() []module.Module {
 	return slices.Concat(
 		instanceModules(), profileModules(), projectModules(), networkModules(), aclModules(), forwardModules(),
@@ -39,10 +39,10 @@ func Backend() fleet.Backend[*lxd.Client] {
 	}
 }
 
-// home lets one playbook run a fleet of one name in each of several projects, without one pruning the other.
+// home adds the project to a fleet's identity, so that fleets of one name in different projects do not prune each other.
 func home(client *lxd.Client, defaults map[string]any) string {
 	given, _ := lxd.Text(defaults["project"])
-	if project := client.In(given).Project; project != api.ProjectDefaultName {
+	if project := client.In(module.Tidy(given)).Project; project != api.ProjectDefaultName {
 		return project
 	}
 	return ""

@@ -15,9 +15,10 @@ func networkModules() []module.Module {
 func networkDoc() module.Doc {
 	return module.Doc{
 		Summary: "Manage an LXD or Incus network",
-		Description: "Creates, changes and deletes a managed network. On a cluster one task does the step on each member and the final one, " +
-			"and finishes a network that was left pending.",
-		Notes: []string{"A project without C(features.networks) uses the default project's networks. A change through it warns, and a deletion is refused."},
+		Description: "Creates, changes and deletes a managed network. On a cluster, one task defines the network on each member and then " +
+			"creates it. It also finishes a network that was left pending.",
+		Notes: []string{"A project without C(features.networks) uses the default project's networks. " +
+			"A change through such a project gives a warning, and a deletion is refused."},
 		Returns: object.Returns(lxd.Network, `{"name": "br0", "type": "bridge", "description": "", "status": "Created", "locations": ["none"], "used_by": [],
 			"config": {"ipv4.address": "10.61.252.1/24", "ipv4.nat": "true", "ipv6.address": "none"}}`),
 		Examples: `

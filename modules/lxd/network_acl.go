@@ -17,7 +17,8 @@ func aclDoc() module.Doc {
 		Summary: "Manage a network ACL of an LXD or Incus server",
 		Description: "Creates, changes and deletes a set of firewall rules. It filters traffic once a network or a NIC names it in C(security.acls).\n\n" +
 			"Rules are compared by meaning, so the order of rules, addresses and ports does not matter.",
-		Notes: []string{"A project without C(features.networks) uses the default project's ACLs. A change through it warns, and a deletion is refused."},
+		Notes: []string{"A project without C(features.networks) uses the default project's ACLs. " +
+			"A change through such a project gives a warning, and a deletion is refused."},
 		Returns: object.Returns(lxd.ACL, `{"name": "web", "description": "", "config": {}, "used_by": ["/1.0/networks/backend-net"], "egress": [],
 			"ingress": [{"action": "allow", "state": "enabled", "protocol": "tcp", "destination_port": "80,443"}]}`),
 		Examples: `

@@ -17,7 +17,8 @@ func forwardDoc() module.Doc {
 		Summary: "Manage a network forward of an LXD or Incus server",
 		Description: "Sends the traffic for an outside address, or for some of its ports, to addresses on a managed network.\n\n" +
 			"Ports are compared by meaning, so their order and their grouping into entries do not matter.",
-		Notes: []string{"A project without C(features.networks) uses the default project's forwards. A change through it warns, and a deletion is refused."},
+		Notes: []string{"A project without C(features.networks) uses the default project's forwards. " +
+			"A change through such a project gives a warning, and a deletion is refused."},
 		Returns: object.Returns(lxd.Forward, `{"listen_address": "192.0.2.10", "description": "", "config": {}, "location": "none", "used_by": [],
 			"ports": [{"protocol": "tcp", "listen_port": "80,443", "target_address": "10.0.3.15"}]}`),
 		Examples: `

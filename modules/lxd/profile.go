@@ -17,7 +17,8 @@ func profileDoc() module.Doc {
 		Summary: "Manage an LXD or Incus profile",
 		Description: "Creates, changes, renames and deletes a profile: configuration and devices that instances share. " +
 			"The server applies a change to every instance that has the profile.",
-		Notes:   []string{"A project without C(features.profiles) uses the default project's profiles. A change through it warns, and a deletion or renaming is refused."},
+		Notes: []string{"A project without C(features.profiles) uses the default project's profiles. " +
+			"A change through such a project gives a warning, and a deletion or renaming is refused."},
 		Returns: object.Returns(lxd.Profile, `{"name": "small", "description": "", "config": {"limits.cpu": "1"}, "devices": {}, "used_by": ["/1.0/instances/web"]}`),
 		Examples: `
 - name: Define a size

@@ -33,7 +33,8 @@ func (t *serverTask) Run(ctx context.Context, run *module.Run) error {
 	if failure, ok := errors.AsType[*httpguard.Error](err); ok && !failure.Sent && t.wish.NextURL(t.URL) != "" {
 		moved := t.Connection
 		moved.URL = t.wish.NextURL(t.URL)
-		// A server that has been moved trusts the client already. The token stays, since it names the certificate.
+		// The password is dropped, because a server that was moved trusts the client already. The token stays, since it
+		// identifies the server's certificate.
 		moved.TrustPassword = ""
 		if found, movedErr := moved.Connect(ctx, run, ""); movedErr == nil {
 			client, err = found, nil
@@ -51,13 +52,14 @@ func serverDoc() module.Doc {
 	return module.Doc{
 		Summary: "Manage the settings of an LXD or Incus server",
 		Description: "Sets and unsets the keys that C(lxc config) and C(incus config) manage for the server itself.\n\n" +
-			"A task may change the C(core.https_address) that it is connected through. It follows the server there, and a later run " +
-			"looks there when nothing answers at O(url). Over HTTPS it refuses to unset the address, or to move it out of reach to the loopback.",
+			"A task may change the C(core.https_address) that it is connected through. " +
+			"It then reconnects at the new address, and a later run tries that address if nothing answers at O(url). " +
+			"Over HTTPS, a task refuses to unset the address, or to change it to a loopback address that it could not reach.",
 		Returns: []module.Return{
 			module.ActionsReturn,
 			{Name: "config", Type: argspec.Dict, Sample: `{"core.https_address": ":8443"}`,
 				Doc: "The keys that differ from their defaults after the task. Sensitive values are hidden, unless O(reveal) is set."},
-			{Name: "url", Type: argspec.Str, Sample: `"https://host1.example.org:8443"`, Doc: "Where later tasks reach the server in the way that this one did."},
+			{Name: "url", Type: argspec.Str, Sample: `"https://host1.example.org:8443"`, Doc: "The address at which later tasks can reach the server, by the same kind of connection as this task."},
 		},
 		Examples: `
 - name: Listen on the network, and keep cached images for a month

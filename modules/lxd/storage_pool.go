@@ -17,8 +17,8 @@ func poolDoc() module.Doc {
 		Summary: "Manage an LXD or Incus storage pool",
 		Description: "Creates, changes and deletes a storage pool. A change that the server cannot make in place is refused: a pool is never recreated.\n\n" +
 			"Deleting a pool erases its source, so the task is refused if it sees other files there. " +
-			"It is also refused to create a pool on a source that holds data.\n\n" +
-			"On a cluster one task does the step on each member and the final one, and finishes a pool that was left pending.",
+			"A task also refuses to create a pool on a source that holds data.\n\n" +
+			"On a cluster, one task defines the pool on each member and then creates it. It also finishes a pool that was left pending.",
 		Returns: object.Returns(lxd.Pool, `{"name": "default", "driver": "zfs", "description": "", "status": "Created", "locations": ["none"], "used_by": [],
 			"config": {"size": "50GiB", "source": "/var/lib/lxd/disks/default.img", "zfs.pool_name": "default"}}`),
 		Examples: `

@@ -16,7 +16,8 @@ func volumeDoc() module.Doc {
 	return module.Doc{
 		Summary:     "Manage an LXD or Incus custom storage volume",
 		Description: "Creates, changes, grows and deletes a custom volume, which instances attach as a disk device. Deleting a volume deletes its snapshots and backups.",
-		Notes:       []string{"A project without C(features.storage.volumes) uses the default project's volumes. A change through it warns, and a deletion is refused."},
+		Notes: []string{"A project without C(features.storage.volumes) uses the default project's volumes. " +
+			"A change through such a project gives a warning, and a deletion is refused."},
 		Returns: object.Returns(lxd.Volume, `{"name": "data", "type": "custom", "content_type": "filesystem", "description": "", "location": "none",
 			"config": {"size": "10GiB"}, "used_by": ["/1.0/instances/db"]}`),
 		Examples: `

@@ -15,7 +15,7 @@ type names struct {
 	ReadOnly bool
 }
 
-// twins offers one piece of code under its two names. The doc is written for the LXD name.
+// twins returns the same module under its LXD name and its Incus name. The doc is written for the LXD name.
 func twins(names names, doc func() module.Doc, newTask func(lxd.Connection) module.Task) []module.Module {
 	return []module.Module{
 		{

@@ -16,7 +16,7 @@ func containerModule() module.Module {
 
 type containerTask struct{ single }
 
-// Spec asks for node as the Python module does, also where the container exists.
+// Spec requires node as the Python module does, even if the container exists.
 func (t *containerTask) Spec() argspec.Spec {
 	return argspec.Join(t.single.Spec(), argspec.Spec{RequiredIf: []argspec.RequiredIf{{Option: "state", Value: "present", Requires: []string{"node"}}}})
 }
@@ -35,7 +35,7 @@ func containerDoc() module.Doc {
 			{Name: "node", Type: argspec.Str, When: exists, Doc: "The node that the container is on.", Sample: `"pve1"`},
 			{Name: "status", Type: argspec.Str, When: exists, Doc: "C(running), C(stopped) or C(template), after the task.", Sample: `"running"`},
 			{Name: "mac", Type: argspec.Dict, When: exists, Doc: "The MAC address of each network device that exists.", Sample: `{"net0": "BC:24:11:5E:0A:01"}`},
-			{Name: "pending", Type: argspec.List, When: exists, Doc: "The keys whose change awaits a restart of the container. Check mode foretells them.", Sample: `["features", "nameserver"]`},
+			{Name: "pending", Type: argspec.List, When: exists, Doc: "The keys whose change awaits a restart of the container. Check mode predicts them.", Sample: `["features", "nameserver"]`},
 			proxmox.AddressReturn(),
 		},
 		Examples: containerExamples,

@@ -31,10 +31,10 @@ func exportDoc() module.Doc {
 	return module.Doc{
 		Summary: "Describe the guests, templates and pools of a Proxmox VE cluster as a fleet",
 		Description: "Returns the VMs, containers, template files and pools that the user may see as arguments for M(brisk.virt.proxmox_fleet). " +
-			"Each of a guest's own disks stands as the wish for a new one of its size, so the export holds no data and no snapshots. " +
+			"Each of a guest's own disks is described as a new, empty disk of the same size, so the export holds no data and no snapshots. " +
 			"With O(reveal), C(cipassword) is the stored hash.\n\n" +
 			"The server records neither where a file came from nor which one a container was made from. A file is therefore exported without a source, " +
-			"and a container with the node's last template, by name, of its distribution.\n\n" + fleet.ExportHint,
+			"and a container with a template of its distribution: of those on its node, the last in alphabetical order.\n\n" + fleet.ExportHint,
 		Notes:   []string{proxmox.SimulatorNote},
 		Returns: fleet.ExportReturns("proxmox_fleet", `{"vms": {"web": {"vmid": 115, "node": "pve1", "state": "started", "cores": 2, "scsi": {"scsi0": "local-lvm:32"}}}}`),
 		Examples: `

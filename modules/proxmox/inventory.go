@@ -19,8 +19,9 @@ func inventoryDoc() module.Doc {
 	return module.Doc{
 		Summary: "List the nodes, VMs and containers of a Proxmox VE cluster",
 		Description: "The groups are C(nodes), C(all_qemu), C(all_lxc), C(all_running), C(all_stopped), C(all_templates), C(NODE_qemu), C(NODE_lxc) " +
-			"and C(pool_POOL), each after O(group_prefix).\n\n" +
-			"Each guest has the variables C(node), C(vmid), C(vmtype), C(name), C(status), C(template) and C(tags), each after O(facts_prefix). " +
+			"and C(pool_POOL), each with the prefix O(group_prefix).\n\n" +
+			"Each guest has the variables C(node), C(vmid), C(vmtype), C(name), C(status), C(template) and C(tags), each with the prefix " +
+			"O(facts_prefix). " +
 			"O(want_facts) adds every key of its configuration, C(qmpstatus), C(snapshots), C(tags_parsed), and C(agent_interfaces) or C(lxc_interfaces).\n\n" +
 			proxmox.SimulatorNote,
 		Examples: `

@@ -13,7 +13,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/vm"
 )
 
-// Modules lists them.
+// Modules lists the Proxmox modules.
 func Modules() []module.Module {
 	return []module.Module{
 		vmModule(), containerModule(), snapshotModule(), diskModule(), nicModule(), templateModule(), poolModule(), poolMemberModule(), backupModule(),

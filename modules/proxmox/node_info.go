@@ -53,7 +53,7 @@ func (q *nodeQuery) Run(ctx context.Context, run *module.Run) error {
 	return nil
 }
 
-// sortedBy gives an order to a list that the server has in none.
+// sortedBy sorts rows by a key, since the server returns them in no fixed order.
 func sortedBy(rows []row, key string) []row {
 	rows = slices.DeleteFunc(rows, func(entry row) bool { return entry == nil })
 	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(pyvalue.Str(a[key]), pyvalue.Str(b[key])) })

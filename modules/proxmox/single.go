@@ -13,7 +13,7 @@ import (
 type single struct {
 	proxmox.Connection
 	wish module.Wish[*proxmox.Client]
-	// timeout points to the wish's, which also limits a write that the server is slow to answer.
+	// timeout points to the wish's timeout, which also limits a write that the server is slow to answer.
 	timeout *int
 }
 

@@ -30,7 +30,7 @@ func (q *snapshotQuery) Spec() argspec.Spec {
 	return argspec.Join(argspec.Spec{Options: []argspec.Option{
 		{Name: "vmid", Into: &q.vmid, Doc: "The id of the VM or container."},
 		{Name: "hostname", Into: &q.hostname, Doc: "The name of the VM or container, by which it is found without O(vmid)."},
-		{Name: "snapname", Into: &q.name, Doc: "Only this snapshot, as RV(snapshot)."},
+		{Name: "snapname", Into: &q.name, Doc: "Return only the snapshot of this name, under the key RV(snapshot)."},
 	}}, q.Connection.Spec())
 }
 
@@ -54,7 +54,7 @@ func (q *snapshotQuery) Run(ctx context.Context, run *module.Run) error {
 	return nil
 }
 
-// list gives the oldest first, and the server's entry for the present last.
+// list returns the snapshots, oldest first. The server's entry for the current state comes last.
 func (q *snapshotQuery) list(ctx context.Context, run *module.Run, wanted proxmox.Selector) (snapshots []row, err error) {
 	client, err := q.Connect(ctx, run, proxmox.DefaultTimeout)
 	if err != nil {
@@ -82,8 +82,8 @@ func snapshotInfoDoc() module.Doc {
 			{Name: "snapshots", Type: argspec.List, When: "unless O(snapname) is found",
 				Doc:    "The snapshots with the server's own keys, oldest first, and then its entry C(current). Empty if O(snapname) is not found.",
 				Sample: `[{"name": "before-upgrade", "snaptime": 1769824800, "description": ""}, {"name": "current", "parent": "before-upgrade"}]`},
-			{Name: "snapshot", Type: argspec.Dict, When: "when O(snapname) is found", Doc: "That snapshot.", Sample: `{"name": "before-upgrade", "snaptime": 1769824800}`},
-			{Name: "msg", Type: argspec.Str, When: "when O(snapname) is not found", Doc: "Says so.", Sample: `"Snapshot 'before-upgrade' not found"`},
+			{Name: "snapshot", Type: argspec.Dict, When: "when O(snapname) is found", Doc: "The snapshot that O(snapname) names.", Sample: `{"name": "before-upgrade", "snaptime": 1769824800}`},
+			{Name: "msg", Type: argspec.Str, When: "when O(snapname) is not found", Doc: "A message that the snapshot was not found.", Sample: `"Snapshot 'before-upgrade' not found"`},
 		},
 		Examples: `
 - name: List a VM's snapshots

@@ -36,7 +36,7 @@ func (q *storageQuery) Spec() argspec.Spec {
 	}, q.Connection.Spec())
 }
 
-// Run picks a storage from the list, since its own route takes Datastore.Allocate.
+// Run picks a storage from the list, since reading a single storage requires Datastore.Allocate.
 func (q *storageQuery) Run(ctx context.Context, run *module.Run) error {
 	client, err := q.Connect(ctx, run, proxmox.DefaultTimeout)
 	path, name := "/storage", strings.TrimSpace(q.name)
@@ -61,7 +61,7 @@ func (q *storageQuery) Run(ctx context.Context, run *module.Run) error {
 	return nil
 }
 
-// unpack turns the values that hold several into lists and maps.
+// unpack turns a storage's compound text values into lists and maps.
 func unpack(storage row) {
 	for key, value := range storage {
 		switch text := pyvalue.Str(value); key {

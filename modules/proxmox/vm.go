@@ -16,7 +16,7 @@ func vmModule() module.Module {
 
 type vmTask struct{ single }
 
-// Spec asks for node as the Python module does, also where the VM exists.
+// Spec requires node as the Python module does, even if the VM exists.
 func (t *vmTask) Spec() argspec.Spec {
 	return argspec.Join(t.single.Spec(), argspec.Spec{RequiredIf: []argspec.RequiredIf{{Option: "state", Value: "present", Requires: []string{"node"}}}})
 }

@@ -33,7 +33,7 @@ func (q *query) Run(ctx context.Context, run *module.Run) (err error) {
 	if err != nil {
 		return err
 	}
-	// Only now are the names fresh.
+	// The name is only compared now, because the cluster's list may have had stale names.
 	guests = slices.DeleteFunc(guests, func(g *guest) bool { return q.name != nil && g.facts["name"] != *q.name })
 	slices.SortFunc(guests, func(a, b *guest) int { return a.ID - b.ID })
 	rows := make([]row, len(guests))
@@ -77,7 +77,7 @@ func (q *query) list(ctx context.Context) (guests []*guest, err error) {
 	return guests, cmp.Or(failures...)
 }
 
-// refresh lays a node's own list over the cluster's, which lags.
+// refresh updates the guests from a node's own list, since the cluster's list lags.
 func (q *query) refresh(ctx context.Context, list proxmox.Place, guests map[int]*guest, up bool) (err error) {
 	var rows []row
 	if up {
@@ -142,7 +142,8 @@ func (q *query) detail(ctx context.Context, g *guest) error {
 	return nil
 }
 
-// hideSecrets keeps the server's own mask of cipassword, and the pairs in which raw LXC keys come.
+// hideSecrets hides the values that can hold secrets. It keeps the server's own mask of cipassword, and the structure of the
+// raw LXC keys.
 func hideSecrets(config row) {
 	for _, key := range []string{"args", "env"} {
 		if config[key] != nil {

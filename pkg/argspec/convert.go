@@ -28,7 +28,7 @@ func (v *validation) convertOption(s scope, option Option) {
 	}
 	s.values[option.Name] = value
 
-	// Defaults, and the pieces and spellings that conversion makes, are secret too.
+	// Conversion can split or respell a secret, and a default can be one too. So both forms are masked.
 	if _, isBool := given.(bool); secret && !isBool {
 		v.addSecret(given)
 		v.addSecret(value)
@@ -52,7 +52,7 @@ func (v *validation) convertElements(s scope, option Option, items []any) []any 
 	return converted
 }
 
-// quotedPath is how Ansible's conversion errors name the enclosing options.
+// quotedPath names the enclosing options in the way that Ansible's conversion errors do.
 func (s scope) quotedPath(end string) string {
 	if len(s.path) == 0 {
 		return ""

@@ -2,9 +2,8 @@ package argspec
 
 import "strings"
 
-// Nearest returns the candidate that word is most likely a typo of, if any is close:
-// within one slip for every three letters, and three at most. Case and outer spaces
-// are ignored, and the first of equally close candidates wins.
+// Nearest returns the candidate that word is most likely a typo of. It allows one wrong letter in three, and three at most.
+// It ignores case and outer spaces. Of equally close candidates, the first wins.
 func Nearest(word string, candidates []string) (string, bool) {
 	const lettersPerSlip, maxSlips = 3, 3
 

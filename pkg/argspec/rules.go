@@ -8,7 +8,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/pyvalue"
 )
 
-// absent returns the names that have no key. An explicit null has one.
+// absent returns the names that are not among the arguments. An explicit null counts as present.
 func (s scope) absent(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), s.has)
 }
@@ -72,7 +72,7 @@ func (v *validation) checkRequiredIf(s scope) {
 	}
 }
 
-// checkRequiredBy is the one rule for which a null counts as not given.
+// checkRequiredBy treats a null as not given, unlike the other rules.
 func (v *validation) checkRequiredBy(s scope) {
 	given := func(name string) bool { return s.values[name] != nil }
 	for _, name := range slices.Sorted(maps.Keys(s.spec.RequiredBy)) {
@@ -116,7 +116,8 @@ func (o Option) allows(value any) bool {
 	return slices.ContainsFunc(o.Choices, func(choice any) bool { return pyvalue.Equal(choice, value) })
 }
 
-// choiceForBoolean undoes YAML's reading of a bare yes or off, when only one choice can be meant.
+// choiceForBoolean turns a boolean back into the choice that the user typed, such as an unquoted yes or off. It does so only
+// when exactly one choice fits.
 func (o Option) choiceForBoolean(value any) any {
 	if (value != "True" && value != "False") || o.allows(value) {
 		return value

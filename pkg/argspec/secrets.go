@@ -6,7 +6,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/pyvalue"
 )
 
-// hidden stands for a secret in an error. Masking the result would miss one that the error respells.
+// hidden replaces a secret in an error. Masking the result later would miss a secret that the error has respelled.
 const hidden = "********"
 
 func shown(value any, secret bool) string {
@@ -45,7 +45,7 @@ func (v *validation) collectSubSecrets(sub Spec, value any) {
 	}
 }
 
-// addSecret skips a lone zero as Ansible does: masking it would deface the whole result.
+// addSecret skips a value of zero, as Ansible does. Masking it would hide every 0 in the result.
 func (v *validation) addSecret(value any) {
 	if !pyvalue.Equal(value, 0) {
 		v.addSecretParts(value)

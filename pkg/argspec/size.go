@@ -9,7 +9,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/pyvalue"
 )
 
-// toSize reads a size such as 512, 1.5G or 10 MB, in which each unit is 1024 of the last. Unlike Ansible, it also takes 1GiB.
+// toSize reads a size such as 512, 1.5G or 10 MB, in which each unit is 1024 of the last. Unlike Ansible, it also takes 1GiB and 1Gi, in any case.
 func toSize(value any, wanted Type) (int64, error) {
 	symbol, noun, title := "B", "byte", "Byte"
 	if wanted == Bits {
@@ -36,7 +36,8 @@ func unitPower(unit, symbol, noun string) (power int, known bool) {
 	}
 	// Ansible spells zetta with one t.
 	for i, prefix := range []string{"Kilo", "Mega", "Giga", "Tera", "Peta", "Exa", "Zeta", "Yotta"} {
-		if strings.EqualFold(unit, prefix[:1]) || unit == prefix[:1]+symbol || unit == prefix[:1]+"i"+symbol || strings.EqualFold(unit, prefix+noun) {
+		if strings.EqualFold(unit, prefix[:1]) || unit == prefix[:1]+symbol || strings.EqualFold(unit, prefix+noun) ||
+			strings.EqualFold(unit, prefix[:1]+"i") || strings.EqualFold(unit, prefix[:1]+"i"+symbol) {
 			return i + 1, true
 		}
 	}

@@ -35,7 +35,7 @@ type Spec struct {
 	RequiredBy        map[string][]string
 }
 
-// Option is the one declaration from which validation, the Go value and the docs come.
+// Option declares one option. Its validation, its Go value and its documentation all come from this declaration.
 type Option struct {
 	Name string
 	// Into points to the field that receives the value, and implies Type, Elements and Sub:
@@ -56,20 +56,27 @@ type Option struct {
 	Default  any
 	Choices  []any
 	Aliases  []string
-	// Env lists the environment variables that stand in when the option is absent.
+	// Env lists the environment variables that supply the value when the option is absent.
 	Env []string
-	// Secret masks the value everywhere. NotSecret vouches for a name that only looks like one.
+	// Secret masks the value everywhere. NotSecret marks an option whose name looks like a secret's but is harmless.
 	Secret, NotSecret bool
 
-	// The next three are for the module runtime's checks, which go beyond Ansible's.
+	// The next six are for the module runtime's checks, which go beyond Ansible's.
 
-	// Selects marks an option that picks the object or its server, and is the remedy for a blank value,
-	// which a destructive task refuses.
+	// Selects marks an option that picks the object or its server. A destructive task refuses a blank value for it, and the
+	// error gives this text as the remedy.
 	Selects string
-	// AnyScalar marks text in which a fraction or a boolean means the same however it was spelled.
+	// AnyScalar lets a text option take a fraction or a boolean, because its original spelling does not matter.
 	AnyScalar bool
-	// TakesMasks lets placeholders from a result through. The module must keep or refuse each one.
+	// TakesMasks lets the value hold placeholders that were copied from a result. For each one, the module must keep the
+	// stored value or refuse the task.
 	TakesMasks bool
+	// Verbatim marks free text, which keeps a byte order mark and the line break after a single line.
+	Verbatim bool
+	// Restricts marks an option whose absence grants access. Null is refused for it, since an empty variable gives that.
+	Restricts bool
+	// BareFrom is the smallest size that may go without a unit, where that is above the usual 1 MiB.
+	BareFrom int64
 
 	Deprecated        *Removal
 	DeprecatedAliases map[string]Removal

@@ -11,7 +11,7 @@ const maxHints = 3
 
 // unknownOption is an argument that its scope does not declare.
 type unknownOption struct {
-	// name is key behind the enclosing options: "disks.sise".
+	// name is key with the enclosing options in front of it, such as "disks.sise".
 	name, key      string
 	names, aliases []string
 }

@@ -49,7 +49,7 @@ func (s scope) has(name string) bool {
 	return ok
 }
 
-// foundIn is how most of Ansible's errors name the enclosing options.
+// foundIn names the enclosing options in the way that most of Ansible's errors do.
 func (s scope) foundIn() string {
 	if len(s.path) == 0 {
 		return ""
@@ -77,7 +77,7 @@ func (v *validation) verdict(moduleName string) error {
 	return nil
 }
 
-// check keeps Ansible's order, which decides the error that the user sees.
+// check applies the rules in Ansible's order, because the order decides which error the user sees.
 func (v *validation) check(s scope) {
 	s.applyEnvironment()
 	v.collectSecrets(s.spec, s.values)
@@ -171,7 +171,7 @@ func (v *validation) applyDefaults(s scope) {
 	}
 }
 
-// checkSubOptionShapes refuses, ahead of every other rule, what cannot hold sub-options.
+// checkSubOptionShapes refuses a value that should hold sub-options and is not a dict. This error comes before all others.
 func (v *validation) checkSubOptionShapes(spec Spec, values map[string]any) {
 	for _, option := range spec.Options {
 		if option.Sub == nil || values[option.Name] == nil {

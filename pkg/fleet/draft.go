@@ -17,7 +17,7 @@ func (f *Fleet[C]) draft(ctx context.Context) error {
 	if err := summarise(f.findDoubles()); err != nil {
 		return err
 	}
-	// In this order each draft can build on those before it.
+	// Drafting in this order lets each draft build on the earlier ones.
 	order, err := arrange(f.members, func(m *member[C]) []*member[C] { return m.after })
 	if err != nil {
 		return summarise([]error{err})
@@ -43,7 +43,8 @@ func (f *Fleet[C]) draft(ctx context.Context) error {
 	return f.link()
 }
 
-// draftOne stops the task at an error, since that is most likely the server's, and the next entry would only wait in vain too.
+// draftOne drafts one member. An error stops the whole task, because the server is the likely cause and the next entry would
+// fail in the same way.
 func (f *Fleet[C]) draftOne(ctx context.Context, m *member[C]) (err error) {
 	if m.draft, err = m.On(f.client).Draft(ctx); err != nil {
 		return summarise([]error{err})
@@ -67,7 +68,8 @@ func errDouble[C any](m, other *member[C]) error {
 	return fmt.Errorf("%s: the entries %q and %q both mean it; keep one of them", m, other.key, m.key)
 }
 
-// draftBuiltins is for the listed objects that the task's state would remove, but that the server needs.
+// draftBuiltins drafts the listed objects that the task's state would remove but that the server needs. They stay, and only
+// stop using the objects that are removed.
 func (f *Fleet[C]) draftBuiltins(ctx context.Context, builtins []*member[C]) error {
 	ends := f.index(func(m *member[C]) []module.Ref {
 		if m.draft == nil {
@@ -76,7 +78,7 @@ func (f *Fleet[C]) draftBuiltins(ctx context.Context, builtins []*member[C]) err
 		return m.draft.Ends
 	})
 	for _, m := range builtins {
-		// One that goes with what holds it, as a project's default profile does, has nothing to let go of.
+		// An object that is removed with its parent, such as a project's default profile, need not release anything.
 		goesAnyway := len(ends[m.Refs()[0]]) > 0
 		m.Entry.(module.Builtin).LetGo(func(ref module.Ref) bool { return !goesAnyway && len(ends[ref]) > 0 })
 		if err := f.draftOne(ctx, m); err != nil {
@@ -86,7 +88,7 @@ func (f *Fleet[C]) draftBuiltins(ctx context.Context, builtins []*member[C]) err
 	return nil
 }
 
-// index finds the members by some of their Refs.
+// index maps each Ref that refsOf returns to the members that have it.
 func (f *Fleet[C]) index(refsOf func(*member[C]) []module.Ref) map[module.Ref][]*member[C] {
 	return indexOf(f.members, refsOf)
 }

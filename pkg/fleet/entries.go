@@ -11,7 +11,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// retypedKeys are what the keys yes, no, on, off and ~ have become by the time that they arrive.
+// retypedKeys are what the unquoted keys yes, no, on, off and ~ turn into after YAML and Ansible have read them.
 var retypedKeys = []string{"true", "false", "null", "True", "False", "None"}
 
 // absentStates are the words with which an entry asks for its own removal.
@@ -46,7 +46,8 @@ func entrySpec[C any](m *member[C]) argspec.Spec {
 	return argspec.Join(m.Spec(), argspec.Spec{Options: []argspec.Option{{Name: "after", Into: &m.afterKeys}}})
 }
 
-// checkDefaults finds a mistake once, and also where no entry takes the default. The rules between options are for whole entries.
+// checkDefaults validates the defaults on their own, so that a mistake is reported once, even if no entry uses that default.
+// It skips the rules between options, which only apply to whole entries.
 func (f *Fleet[C]) checkDefaults(kind *module.Kind[C]) error {
 	if !kind.Machine {
 		return nil
@@ -55,7 +56,7 @@ func (f *Fleet[C]) checkDefaults(kind *module.Kind[C]) error {
 	spec = argspec.Spec{Options: slices.DeleteFunc(spec.Options, func(option argspec.Option) bool { return option.Name == "name" || option.Name == "hostname" })}
 	given := maps.Clone(f.defaultsOf(kind))
 	maps.DeleteFunc(given, func(_ string, value any) bool { return value == nil })
-	// A part of its own, so that a blank default only counts for the entries that take it.
+	// The defaults get a Run of their own, so that a blank default only affects the entries that use it.
 	_, err := f.run.Part("defaults").Parse(spec, "fleet entry", given)
 	return err
 }
@@ -64,7 +65,8 @@ func (f *Fleet[C]) readEntry(kind *module.Kind[C], key string, value any) (*memb
 	own, isMap := value.(map[string]any)
 	m := f.newMember(kind, key)
 	spec := entrySpec(m)
-	args := f.overlay(spec, f.defaultsOf(kind), own)
+	// Sweep must see the same words that parsing will.
+	args := module.TidyArguments(spec, f.overlay(spec, f.defaultsOf(kind), own))
 	if m.swept = f.removes() && !slices.ContainsFunc(absentStates, func(state any) bool { return state == args["state"] }); m.swept {
 		args = f.overlay(spec, args, map[string]any{"state": absent})
 	}
@@ -94,7 +96,7 @@ func (f *Fleet[C]) readEntry(kind *module.Kind[C], key string, value any) (*memb
 		return nil, fmt.Errorf("entry %q of %s: %w", key, kind.Section, err)
 	}
 	if own["after"] == nil {
-		// So that the defaults can put everything after one of the entries.
+		// An entry never waits for itself. This lets the defaults put everything after one of the entries.
 		m.afterKeys = slices.DeleteFunc(m.afterKeys, func(other string) bool { return other == key || other == kind.Section+"/"+key })
 	}
 	return m, nil
@@ -104,7 +106,7 @@ func (f *Fleet[C]) newMember(kind *module.Kind[C], key string) *member[C] {
 	return &member[C]{Entry: kind.New(), kind: kind, key: key, run: f.run.Part(labelOf(kind, key))}
 }
 
-// overlay lays an entry's own options over some defaults, in a new map. A null option takes the default.
+// overlay returns a new map with the defaults and an entry's own options, which win. A null option takes the default.
 func (f *Fleet[C]) overlay(spec argspec.Spec, defaults, own map[string]any) map[string]any {
 	args := make(map[string]any, len(own)+len(defaults))
 	maps.Copy(args, defaults)
@@ -120,14 +122,14 @@ func (f *Fleet[C]) overlay(spec argspec.Spec, defaults, own map[string]any) map[
 			args[name] = merged(optionNamed(spec, name), defaults[name], value)
 		}
 	}
-	// A null that picks the object and has nothing to inherit is kept, so that it counts as blank.
+	// Nulls are dropped, except in an option that picks the object and inherits no value. That null must count as blank.
 	maps.DeleteFunc(args, func(name string, value any) bool {
 		return value == nil && (optionNamed(spec, name).Selects == "" || name == "name" || slices.Contains(f.Inherited, name))
 	})
 	return args
 }
 
-// merged lays one free-form map over another by key. For any other option the entry's value counts.
+// merged merges two free-form maps by key, and the entry's own keys win. For any other option it returns the entry's value.
 func merged(option argspec.Option, below, own any) any {
 	if below == nil || own == nil {
 		return own
@@ -136,7 +138,7 @@ func merged(option argspec.Option, below, own any) any {
 	if option = option.Resolved(); option.Type != argspec.Dict || option.Sub != nil {
 		return own
 	}
-	// Either may be text, as in k=v pairs. The entry's own parsing says what is wrong with it.
+	// Either value may be text, such as k=v pairs. If one is invalid, parsing the entry reports that later.
 	both := argspec.Spec{Options: []argspec.Option{{Name: "lower", Into: &lower}, {Name: "upper", Into: &upper}}}
 	if _, err := argspec.Parse(both, "", map[string]any{"lower": below, "upper": own}); err != nil {
 		return own
@@ -160,7 +162,7 @@ func namesOf(spec argspec.Spec, name string) []string {
 	return append([]string{option.Name}, option.Aliases...)
 }
 
-// rivalsOf lists the names that cannot stand beside an option: its other spellings, and the options that exclude it.
+// rivalsOf lists the names that cannot be given together with an option: its aliases, and the options that exclude it.
 func rivalsOf(spec argspec.Spec, name string) []string {
 	rivals := namesOf(spec, name)
 	for _, group := range spec.MutuallyExclusive {
@@ -175,7 +177,8 @@ func gives(args map[string]any, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return args[name] != nil })
 }
 
-// resolveAfter finds the members that after names. Under the task's state absent, it turns each link round.
+// resolveAfter finds the members that each entry's after option names. When the task's state is absent, it reverses the
+// order.
 func (f *Fleet[C]) resolveAfter() (refusals []error) {
 	byKey := make(map[string][]*member[C], 2*len(f.members))
 	for _, m := range f.members {

@@ -48,7 +48,7 @@ func exportKind[C any](ctx context.Context, run *module.Run, client C, kind modu
 	return section, nil
 }
 
-// keysFor gives each object a key that no other has, and that is not taken. That is its name wherever it can be.
+// keysFor gives each object a unique key that is not in taken. The key is the object's name wherever possible.
 func keysFor(all []module.Found, taken map[string]any) []string {
 	bearers := map[string]int{}
 	for _, found := range all {
@@ -72,5 +72,5 @@ const ExportHint = "The playbook C(" + module.Collection + ".export) writes them
 func ExportReturns(fleetModule, sample string) []module.Return {
 	return []module.Return{{Name: "fleet", Type: argspec.Dict, Sample: sample,
 		Doc: "Arguments that M(" + module.Collection + "." + fleetModule + ") takes as they are. A section without objects is left out. " +
-			"A secret stands as a placeholder that keeps the stored value, unless O(reveal) is set."}}
+			"A secret is replaced by a placeholder that keeps the stored value, unless O(reveal) is set."}}
 }

@@ -1,5 +1,5 @@
-// Package fleet brings many objects of a server to their wishes in one task, in the order of their
-// dependencies. It also exports a server as such a task.
+// Package fleet converges many objects of a server in one task, in the order of their dependencies. It also exports a server
+// as such a task.
 package fleet
 
 import (
@@ -12,11 +12,11 @@ import (
 
 // Backend is what a fleet must know of one kind of server. C is its client. Only Kinds is required.
 type Backend[C any] struct {
-	// Kinds lists what is used before what uses it. One of them is a Machine without Defaults of its own.
+	// Kinds lists each kind before the kinds that use it. One of them has Machine set and Defaults empty.
 	Kinds []module.Kind[C]
-	// Inherited names the options that an entry takes from the task, so that null is no blank for them.
+	// Inherited names the options that an entry takes from the task. A null in one of them does not count as blank.
 	Inherited []string
-	// Home tells apart the fleets of one name on one server. It gets the task's defaults.
+	// Home returns text that tells apart fleets of the same name on one server. It is given the task's defaults.
 	Home func(client C, defaults map[string]any) string
 	// Prefetch reads ahead, within the preview, what the drafts of these objects will ask for.
 	Prefetch func(ctx context.Context, client C, refs []module.Ref)
@@ -24,10 +24,10 @@ type Backend[C any] struct {
 	Lend func(client C) (lent C, giveBack func())
 }
 
-// isMain tells the kind that the option defaults is for, and whose entries go by their keys alone.
+// isMain tells whether this is the kind that the defaults option applies to. Its entries are labelled without their section.
 func isMain[C any](kind *module.Kind[C]) bool { return kind.Machine && kind.Defaults == "" }
 
-// defaultsOption is empty for a kind that takes no defaults.
+// defaultsOption names the option that holds a kind's defaults. It returns "" for a kind that takes none.
 func defaultsOption[C any](kind *module.Kind[C]) string {
 	if isMain(kind) {
 		return "defaults"
@@ -39,13 +39,13 @@ func (b Backend[C]) machines() *module.Kind[C] {
 	return &b.Kinds[slices.IndexFunc(b.Kinds, func(kind module.Kind[C]) bool { return isMain(&kind) })]
 }
 
-// Fleet is the task, apart from its connection.
+// Fleet holds the options and the state of a fleet task, without the connection options.
 type Fleet[C any] struct {
 	Backend[C]
 
 	// sections has an element for each kind.
 	sections []map[string]any
-	// defaults holds each kind's, by section.
+	// defaults holds each kind's defaults, by section.
 	defaults             map[string]*map[string]any
 	name, state          string
 	parallel, serial     int
@@ -58,17 +58,17 @@ type Fleet[C any] struct {
 	order []*member[C]
 }
 
-// member is one object on its way through the task.
+// member is one object of the fleet, with its progress through the task.
 type member[C any] struct {
 	module.Entry[C]
 	kind *module.Kind[C]
 	key  string
 	run  *module.Run
 
-	// afterKeys is the option after, and after holds the members that it puts first.
+	// afterKeys is the value of the after option, and after holds the members that it puts before this one.
 	afterKeys []string
 	after     []*member[C]
-	// swept means that the object goes because of the task's state or of prune, and not by a word in its own entry.
+	// swept means that the task's state or prune removes the object, although its own entry does not ask for that.
 	swept, pruned bool
 
 	draft *module.Draft
@@ -93,7 +93,7 @@ func (f *Fleet[C]) defaultsOf(kind *module.Kind[C]) map[string]any { return *f.d
 
 func (f *Fleet[C]) removes() bool { return f.state == absent }
 
-// Run does the task. Connect calls its argument with a client, unless it fails or has nothing to offer.
+// Run does the task. The connect function must call use with a client, unless it fails or has no client to give.
 func (f *Fleet[C]) Run(ctx context.Context, run *module.Run, connect func(use func(C) error) error) error {
 	f.run = run
 	if err := f.checkOptions(); err != nil {

@@ -98,7 +98,7 @@ func TestAFailureHoldsBackItsFollowersOrWithSerialAll(t *testing.T) {
 	assert.Contains(t, result.Msg, "1 of 5 machines failed: b: not ready (already done: write); not touched because of that: c, d")
 	assert.Equal(t, "not touched, because it comes after c", result.Machines["d"]["msg"])
 
-	// The second run finds nothing to change in the one that is not ready, and must still stop there.
+	// The second run has nothing to change in the object that is not ready, and must still stop there.
 	server = new(toyServer)
 	for range 2 {
 		result = server.run(t, task+`, serial: 1`)
@@ -130,13 +130,19 @@ func TestWhatPruneAndAbsentLeave(t *testing.T) {
 	}
 }
 
+func TestPruningTakesTheServersNamesExactly(t *testing.T) {
+	server := &toyServer{objects: map[string]toyObject{"a\n": {kind: "machines", owner: "f"}}}
+	server.run(t, `name: f, prune: true, machines: {a: {name: "a\n"}}`)
+	assert.Equal(t, "a", server.names())
+}
+
 func TestAnEntryOverTheDefaults(t *testing.T) {
 	result := new(toyServer).run(t, `defaults: {notes: "x=1 y=1"}, machines: {a: {notes: {"y": "2"}}, b: {notes: }}`)
 	assert.Equal(t, map[string]any{"x": "1", "y": "2"}, result.Machines["a"]["notes"])
 	assert.Equal(t, map[string]any{"x": "1", "y": "1"}, result.Machines["b"]["notes"])
 }
 
-// The toys refuse to be written before what they use, and to go before their users.
+// The toy server refuses to create an object before what it uses, or to delete it before its users.
 func TestRandomGraphsComeAndGo(t *testing.T) {
 	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))

@@ -7,10 +7,10 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// linker settles between the drafts what each asks of the others.
+// linker matches what each draft needs with what the other drafts do.
 type linker[C any] struct {
 	is, makes, ends map[module.Ref][]*member[C]
-	// first holds the members that must come before each, for what the drafts have found.
+	// first maps each member to those that must come before it, according to the drafts.
 	first map[*member[C]][]*member[C]
 }
 
@@ -43,7 +43,7 @@ func (f *Fleet[C]) link() error {
 	return summarise(refusals)
 }
 
-// follow puts the others before a member, and tells whether there is one.
+// follow makes m wait for the others, and tells whether there was any besides m itself.
 func (l linker[C]) follow(m *member[C], others []*member[C]) (found bool) {
 	for _, other := range others {
 		if other != m {
@@ -79,7 +79,8 @@ func (l linker[C]) linkNeeds(m *member[C]) {
 	}
 }
 
-// removeOnce leaves an object that several entries remove, such as an image with two aliases, to the first of them.
+// removeOnce handles an object that several entries remove, such as an image with two aliases. Only the first entry removes
+// it.
 func (l linker[C]) removeOnce(m *member[C]) {
 	isLeft := func(ref module.Ref) bool { first := l.ends[ref][0]; return first == m || first.kind != m.kind }
 	if len(m.draft.Ends) > 0 && !slices.ContainsFunc(m.draft.Ends, isLeft) && m.draft.Refusal() == nil {

@@ -23,8 +23,8 @@ func (f *Fleet[C]) Spec() argspec.Spec {
 	}
 	var options []argspec.Option
 	for i, kind := range f.Kinds {
-		doc := fmt.Sprintf("The %s by name. Each entry takes the options of M(%s.%s) that describe the object, and C(after).",
-			strings.ReplaceAll(kind.Section, "_", " "), module.Collection, kind.Module)
+		doc := fmt.Sprintf("A map of entries by name. Each entry takes the options of M(%s.%s) that describe the object, and C(after).",
+			module.Collection, kind.Module)
 		options = append(options, argspec.Option{Name: kind.Section, Into: &f.sections[i], TakesMasks: true, Doc: strings.TrimSpace(doc + "\n\n" + kind.Doc)})
 	}
 	machines := "O(" + f.machines().Section + ")"
@@ -44,11 +44,13 @@ func (f *Fleet[C]) Spec() argspec.Spec {
 			Doc: "V(absent) removes what the task lists, in the reverse order, whatever state each entry gives."},
 		{Name: "name", Into: &f.name, Doc: "The fleet's name, of letters, digits and C(_.-). A fleet that has one marks what it creates, on the server."},
 		{Name: "prune", Into: &f.prune, Default: false,
-			Doc: "Deletes the objects that a fleet of this O(name) created and no longer lists, once all that it lists has succeeded. " +
+			Doc: "Deletes the objects that a fleet of this O(name) created and that the task no longer lists. " +
+				"That happens only after all listed entries have succeeded. " +
 				"It never deletes a pool or a volume, nor anything of a section that is left out or empty."},
 		{Name: "parallel", Into: &f.parallel, Default: 8, Doc: "How many objects are changed at once. Waiting for a machine to be ready does not count."},
 		{Name: "serial", Into: &f.serial, Default: 0,
-			Doc: "Takes this many of " + allMachines + " at a time, waits included, and begins nothing more after the first failure. V(0) is no such limit."},
+			Doc: "Takes this many of " + allMachines + " at a time, and finishes their waits before it takes the next ones. " +
+				"After the first failure it starts no more. V(0) turns this off."},
 	}...)
 	if slices.ContainsFunc(f.Kinds, func(kind module.Kind[C]) bool { return kind.HoldsData }) {
 		options = append(options, argspec.Option{Name: "delete_volumes", Into: &f.deleteVolumes, Default: false,
@@ -78,7 +80,7 @@ func (f *Fleet[C]) checkOptions() error {
 // ConcealEntries copies a task's arguments, with each entry and the defaults passed through conceal.
 func (b Backend[C]) ConcealEntries(args map[string]any, conceal func(map[string]any) map[string]any) map[string]any {
 	shown := maps.Clone(args)
-	// What is no map may be text that holds anything.
+	// A value that is not a map may be text with a secret in it, so all of it is hidden.
 	asMap := func(value any, show func(map[string]any) map[string]any) any {
 		if entries, ok := value.(map[string]any); ok {
 			return show(entries)
@@ -103,7 +105,7 @@ func (b Backend[C]) ConcealEntries(args map[string]any, conceal func(map[string]
 	return shown
 }
 
-// mayBeSection also knows a section under a misspelt name.
+// mayBeSection counts every map as a section, so that a section with a misspelt name is concealed too.
 func (b Backend[C]) mayBeSection(name string, value any) bool {
 	_, isMap := value.(map[string]any)
 	return isMap || slices.ContainsFunc(b.Kinds, func(kind module.Kind[C]) bool { return kind.Section == name })

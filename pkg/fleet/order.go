@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// arrange fills each member's waits, and returns the members with each after all that it waits for.
-// What first gives is binding, and a cycle in it is refused. The order that the options suggest is
-// added wherever it does not contradict that.
+// arrange fills each member's waits, and sorts the members so that each comes after those it waits for. The order that first
+// returns is binding, and a cycle in it is an error. The order that the options suggest is added where it does not
+// contradict that.
 func arrange[C any](members []*member[C], first func(*member[C]) []*member[C]) ([]*member[C], error) {
 	for _, m := range members {
 		m.waits = slices.Clone(first(m))
@@ -37,7 +37,7 @@ func (m *member[C]) suggest(earlier *member[C]) {
 	}
 }
 
-// ancestors gives some members, and all that they wait for at any remove.
+// ancestors returns the members and everything that they wait for, directly or indirectly.
 func ancestors[C any](members ...*member[C]) map[*member[C]]bool {
 	seen := map[*member[C]]bool{}
 	for queue := slices.Clone(members); len(queue) > 0; queue = queue[1:] {
@@ -48,10 +48,10 @@ func ancestors[C any](members ...*member[C]) map[*member[C]]bool {
 	return seen
 }
 
-// sorted keeps the members' own order where their waits allow.
+// sorted puts each member after those it waits for, and otherwise keeps their order. A cycle is an error.
 func sorted[C any](members []*member[C]) (order []*member[C], err error) {
 	const placed = -1
-	// A member on the path has its position there, counted from 1.
+	// While a member is being visited, its mark is its position in path, counted from 1.
 	marks := make(map[*member[C]]int, len(members))
 	var path []string
 	var visit func(m *member[C]) error

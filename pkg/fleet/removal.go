@@ -54,7 +54,12 @@ func (f *Fleet[C]) draftPruned(ctx context.Context, kind *module.Kind[C], key st
 	m := f.newMember(kind, key)
 	m.swept, m.pruned = true, true
 	m.run.OnlyOwn()
-	_, err := m.run.Parse(m.Spec(), "fleet entry", args)
+	spec := m.Spec()
+	// The server's own names are exact. A tidied one would pick another object.
+	for i, option := range spec.Options {
+		spec.Options[i].Verbatim = found.Identity[option.Name] != nil
+	}
+	_, err := m.run.Parse(spec, "fleet entry", args)
 	if err == nil {
 		err = m.Check(m.run)
 	}
@@ -67,7 +72,7 @@ func (f *Fleet[C]) draftPruned(ctx context.Context, kind *module.Kind[C], key st
 
 // spareData keeps the task's state from removing the pools and volumes that the fleet did not create, or what holds them.
 func (f *Fleet[C]) spareData() {
-	// stays holds what the spared members would have ended, and needed what they rest on.
+	// stays holds the objects that the spared members would have removed, and needed holds those that they depend on.
 	stays, needed, count := map[module.Ref]*member[C]{}, map[module.Ref]*member[C]{}, 0
 	spare := func(m *member[C], reason string) {
 		for _, ref := range m.draft.Ends {

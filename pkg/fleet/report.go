@@ -11,27 +11,31 @@ import (
 
 // Description says what every fleet module does.
 const Description = "Each section maps names to the options of the module for one such object. No section is required.\n\n" +
-	"The order follows from the options, and independent objects go in parallel. C(after) in an entry lists others that must be done first, " +
-	"waits included: by their keys, or as C(SECTION/KEY). An entry may give C(name) where keys would collide.\n\n" +
-	"Everything is planned before the first write, so a mistake that reading can reveal changes nothing. " +
+	"The module works out the order from the options, and changes independent objects in parallel. " +
+	"C(after) in an entry lists other entries that must be done first, including their waits. " +
+	"Name them by their keys, or as C(SECTION/KEY). If two objects have the same name, give them different keys, and give each entry " +
+	"C(name).\n\n" +
+	"Everything is planned before the first write, so the task changes nothing if it can find a mistake beforehand. " +
 	"A later failure stops only that object and those that come after it, and running the task again finishes the job. " +
 	"What is not listed is never touched, except by O(prune)."
 
-// Returns documents the result. A machine's own result has the keys given, beside those that every entry has.
+// Returns documents the result. The arguments are the keys that a machine's result has in addition to those of every entry.
 func (b Backend[C]) Returns(machine ...module.Return) []module.Return {
 	returns := []module.Return{{Name: "actions", Type: argspec.List, When: "always", Sample: `["networks/lan: create", "db: create", "db: start"]`,
 		Doc: "The steps that were completed, by section and name. In check mode, the steps that would be taken."}}
 	for _, kind := range b.Kinds {
 		section := module.Return{Name: kind.Section, Type: argspec.Dict, When: "when the task has the section", Sample: `{"NAME": {"changed": true, "actions": ["create"]}}`,
-			Doc: fmt.Sprintf("Each entry's own result, by its key: that of M(%s.%s), with C(changed), and where they apply C(failed), C(skipped) and C(msg).",
+			Doc: fmt.Sprintf("The result of each entry, by its key. It has the keys of M(%s.%s) and C(changed), and where they apply also "+
+				"C(failed), C(skipped) and C(msg).",
 				module.Collection, kind.Module)}
 		if isMain(&kind) {
 			section.When, section.Sample = "once the server is reached", ""
-			section.Doc = "Each entry's own result, by its key. What was pruned is among them."
+			section.Doc = "Each entry's own result, by its key. Pruned objects are included."
 			section.Contains = append(machine,
-				module.Return{Name: "changed", Type: argspec.Bool, When: "always", Sample: "true", Doc: "Whether this one changed."},
-				module.Return{Name: "failed", Type: argspec.Bool, When: "when it failed", Sample: "true", Doc: "This one failed."},
-				module.Return{Name: "skipped", Type: argspec.Bool, When: "when it was not touched", Sample: "true", Doc: "Another one's failure held it back."},
+				module.Return{Name: "changed", Type: argspec.Bool, When: "always", Sample: "true", Doc: "Whether this entry changed."},
+				module.Return{Name: "failed", Type: argspec.Bool, When: "when it failed", Sample: "true", Doc: "True if this entry failed."},
+				module.Return{Name: "skipped", Type: argspec.Bool, When: "when it was not touched", Sample: "true", Doc: "True if this " +
+					"entry was skipped because another one failed."},
 				module.Return{Name: "msg", Type: argspec.Str, When: "when it failed or was not touched", Doc: "The reason.",
 					Sample: `"not touched, because it comes after instance \"db\""`})
 		}
@@ -96,7 +100,7 @@ func (f *Fleet[C]) failure() error {
 	return errors.New(text)
 }
 
-// summarise tells one cause, such as a missing project, once for all the objects that it holds for.
+// summarise joins the refusals into one error. A cause that many objects share, such as a missing project, is given once.
 func summarise(refusals []error) error {
 	if len(refusals) == 0 {
 		return nil

@@ -10,8 +10,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// converge gives each member its turn. What is pruned goes last, and only if all else has succeeded,
-// since a failed entry may be the very one that was to replace it. Only the entries that need its place come later.
+// converge runs all the members. Pruning comes last and only if everything else succeeded, because a failed entry may be the
+// replacement for a pruned object. An entry that needs a pruned object's place still runs after that object is gone.
 func (f *Fleet[C]) converge(ctx context.Context) {
 	needed := ancestors(slices.DeleteFunc(slices.Clone(f.order), func(m *member[C]) bool { return m.pruned })...)
 	const listed, makingWay, pruned = 0, 1, 2
@@ -39,14 +39,16 @@ type scheduler[C any] struct {
 	*Fleet[C]
 	batch []*member[C]
 
-	// open counts what each member still waits for, and followers lists who waits for it. Both go by position in the batch.
+	// open counts the members that each one still waits for, and followers lists those that wait for it. Both are indexed by
+	// position in the batch.
 	open      []int
 	followers [][]int
-	// ready holds, in order, the positions whose turn has come: first those that serial does not limit, then the others.
+	// ready holds the positions of the members that may start, in order. The first list is for those that serial does not
+	// limit, and the second for the others.
 	ready [2][]int
-	// writing counts against parallel, and rolling against serial.
+	// writing counts the members that the parallel option limits, and rolling those that the serial option limits.
 	writing, rolling int
-	// halt is the failure after which nothing more begins. The members' goroutines set it.
+	// halt is the member whose failure stops any other from starting. The members' goroutines set it.
 	halt atomic.Pointer[member[C]]
 
 	yielded chan struct{}
@@ -112,7 +114,7 @@ func (s *scheduler[C]) dispatch(ctx context.Context) {
 	}
 }
 
-// skip passes over a member that a failure holds back.
+// skip marks a member as skipped if another's failure prevents it from running, and tells whether it did.
 func (s *scheduler[C]) skip(m *member[C]) bool {
 	var reason string
 	if at := slices.IndexFunc(m.waits, func(earlier *member[C]) bool { return earlier.err != nil || earlier.skipped }); at >= 0 {

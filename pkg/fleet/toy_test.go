@@ -53,7 +53,7 @@ func (s *toyServer) enter(by int) {
 type toy struct {
 	kind, name, state, fails string
 	uses                     []string
-	// hidden keeps what it uses out of Needs, so that only its plan tells.
+	// hidden leaves the toy's dependencies out of Needs, so that only its plan reveals them.
 	hidden, waits bool
 	notes         map[string]any
 
@@ -185,7 +185,7 @@ type outcome struct {
 	Msg               string
 	Actions, Warnings []string
 	Machines          map[string]map[string]any
-	// took is by a clock on which only the toys' sleeps take time.
+	// took is measured on a fake clock, on which only the toys' sleeps take time.
 	took time.Duration
 }
 

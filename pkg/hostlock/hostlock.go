@@ -34,7 +34,7 @@ var lockFile = sync.OnceValue(func() *os.File {
 	return nil
 })
 
-// openOwn refuses a file that another user planted, who could hold its locks for ever.
+// openOwn refuses a file that another user owns or can open, because that user could hold its locks for ever.
 func openOwn(path string) *os.File {
 	if !filepath.IsAbs(path) {
 		return nil
@@ -51,7 +51,7 @@ func openOwn(path string) *os.File {
 	return file
 }
 
-// held stands in for fcntl between goroutines, which share their process's locks.
+// held locks the names between goroutines. fcntl cannot do that, because its locks belong to the whole process.
 var held sync.Map
 
 // Acquire waits for all the names. The function that it returns is never nil.
@@ -72,7 +72,7 @@ func Acquire(ctx context.Context, names ...string) (release func(), err error) {
 		_, _ = hash.Write([]byte(name))
 		offsets = append(offsets, int64(hash.Sum64()>>2))
 	}
-	// One order for everybody rules out deadlock.
+	// Every task takes its locks in the same order, which prevents deadlock.
 	slices.Sort(offsets)
 	for _, offset := range slices.Compact(offsets) {
 		if err := poll.Until(ctx, math.MaxInt64, 50*time.Millisecond, func() (bool, error) { return try(offset) }); err != nil {

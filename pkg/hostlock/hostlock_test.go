@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Between processes, the lock is proved by each module's races.
+// The race tests of each module cover locking between processes.
 func TestNamesTakeTurns(t *testing.T) {
 	a, b, c := t.TempDir(), t.TempDir(), t.TempDir()
 	release, err := Acquire(t.Context(), a, b, a)

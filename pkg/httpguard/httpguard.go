@@ -1,4 +1,4 @@
-// Package httpguard keeps a dead or lying HTTP server from hanging or flooding a task.
+// Package httpguard keeps a dead or misbehaving HTTP server from hanging or flooding a task.
 package httpguard
 
 import (
@@ -18,8 +18,8 @@ import (
 // MaxReplyBytes is the largest reply that is read.
 const MaxReplyBytes = 64 << 20
 
-// Transport fails a request when the server is silent, drips, floods or redirects.
-// Its errors, and those of reading a reply's body, are of type *Error.
+// Transport fails a request when the server does not answer, answers too slowly, sends too much or redirects. Its errors,
+// and those of reading a reply's body, are of type *Error.
 type Transport struct {
 	Next http.RoundTripper
 	// Endpoint names the server in errors.
@@ -27,8 +27,8 @@ type Transport struct {
 	// Patience is how long the server may take to answer once it has the whole
 	// request, and how long it may stall while taking the request in.
 	Patience time.Duration
-	// PingPath, if set, is a path that the server answers at once, with whatever status. A server stops
-	// halfway when its client hangs up, so a write gets WriteLimit for as long as the server answers there.
+	// PingPath, if set, is a path that the server answers at once, with any status. A server abandons a write halfway when
+	// its client hangs up. So a write may take up to WriteLimit, as long as the server still answers on this path.
 	PingPath   string
 	WriteLimit time.Duration
 	// WriteLimitOption is the option that sets WriteLimit.
@@ -53,7 +53,7 @@ func Allow(ctx context.Context, extra time.Duration) context.Context {
 	return context.WithValue(ctx, extraPatience{}, extra)
 }
 
-// exchange is one request under watch.
+// exchange tracks the progress of one request.
 type exchange struct {
 	ctx      context.Context //nolint:containedctx // lives as long as the request
 	endpoint string
@@ -93,7 +93,7 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}))
 	if request.Body != nil && request.Body != http.NoBody {
 		request.Body = upload{request.Body, func() { watchdog.Reset(patience) }}
-		// Without it net/http never sends a write twice.
+		// Without GetBody, net/http never sends a write twice.
 		request.GetBody = nil
 	}
 	response, err := t.Next.RoundTrip(request)
@@ -114,7 +114,8 @@ func noAnswer(patience time.Duration) error {
 	return fmt.Errorf("no answer within %s; check the server, or raise api_timeout", patience)
 }
 
-// outwait returns when there is a reason to give up on a write that has had its first patience, or the write has ended.
+// outwait keeps waiting for a write that has outlasted Patience. It returns when the write ends, WriteLimit is reached, or
+// the server stops answering pings.
 func (t *Transport) outwait(ctx context.Context, target *url.URL, waited time.Duration) error {
 	limit := max(t.WriteLimit, waited)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit-waited, fmt.Errorf(

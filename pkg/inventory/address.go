@@ -19,7 +19,7 @@ type Addressing struct {
 	AgentTimeout int
 }
 
-// Spec declares them.
+// Spec declares the options.
 func (a *Addressing) Spec() argspec.Spec {
 	return argspec.Spec{Options: []argspec.Option{
 		{Name: "set_ansible_host", Into: &a.SetHost, Default: true,

@@ -1,4 +1,4 @@
-// Package inventory is what the inventory plugins share: the hosts and groups that a back end finds, and their way to Ansible.
+// Package inventory holds what the inventory plugins share: the hosts and groups that a back end finds, and their output.
 package inventory
 
 import (
@@ -22,7 +22,7 @@ type Plugin struct {
 	Name string
 	// Replaces is the full name of the Python plugin that this is a drop-in for.
 	Replaces string
-	// AnyFileName means that the source's name need not end in the plugin's.
+	// AnyFileName means that the inventory file's name need not end in the plugin's name.
 	AnyFileName bool
 	// FilterOption is the option that holds the Jinja conditions, which the Python side evaluates.
 	FilterOption string
@@ -54,16 +54,16 @@ type Group struct {
 // Host is one machine.
 type Host struct {
 	Name string `json:"name"`
-	// LongName replaces a name that other machines have too. Without one, the host keeps its name.
-	// The Python side decides, since only the hosts that pass its filters count.
+	// LongName replaces Name if other machines have the same name. If it is empty, the host keeps its name. The Python side
+	// decides, since only the hosts that pass its filters count.
 	LongName string `json:"long_name"`
 	// RenamedVars are added if the host does not keep its name.
 	RenamedVars module.Data `json:"renamed_vars"`
-	// ID tells the machine from those that other sources find.
+	// ID distinguishes the machine from those that other inventory sources find.
 	ID     string      `json:"id"`
 	Vars   module.Data `json:"vars"`
 	Groups []string    `json:"groups"`
-	// Bare means that the filters, groups and keyed_groups pass the host over.
+	// Bare means that the options for filters, groups and keyed_groups do not apply to the host.
 	Bare bool `json:"bare"`
 	// Naming, if set, gives the host its name.
 	Naming *Naming `json:"naming"`
@@ -105,7 +105,7 @@ func (t task) Run(ctx context.Context, run *module.Run) error {
 	return json.NewEncoder(t.output).Encode(found)
 }
 
-// withoutBraces is for names, which Ansible may evaluate whatever their origin.
+// withoutBraces removes template markers from names, because Ansible may evaluate a name wherever it came from.
 var withoutBraces = strings.NewReplacer("{", "_", "}", "_").Replace
 
 func (i *Inventory) dropBraces() {
@@ -120,7 +120,7 @@ func (i *Inventory) dropBraces() {
 	}
 }
 
-// shown masks what has the shape of a secret. It goes through JSON, to reach the text inside any Go type.
+// shown masks values that look like secrets. It goes through JSON, to reach the text inside any Go type.
 func shown(vars module.Data, reveal bool) (module.Data, error) {
 	if reveal {
 		return vars, nil

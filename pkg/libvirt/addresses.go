@@ -15,12 +15,12 @@ import (
 
 // GuestLinks asks one source for a running guest's interfaces and their addresses. A golibvirt.Error means that the source cannot answer.
 func (c *Client) GuestLinks(ctx context.Context, guest golibvirt.Domain, source golibvirt.DomainInterfaceAddressesSource) (links []golibvirt.DomainInterface, err error) {
-	// A Job, since the daemon may wait long for a silent agent.
+	// This runs as a Job, since the daemon may wait a long time for a silent agent.
 	err = c.Job(ctx, func(rpc *RPC) (err error) {
 		links, err = rpc.DomainInterfaceAddresses(guest, uint32(source), 0)
 		return err
 	})
-	// libvirt before 10.8 cannot read the table of a newer kernel.
+	// libvirt before 10.8 cannot read the ARP table of a newer kernel.
 	if errors.As(err, new(golibvirt.Error)) && source == golibvirt.DomainInterfaceAddressesSrcArp && c.Local() {
 		if table, readErr := os.ReadFile("/proc/net/arp"); readErr == nil {
 			return parseARP(string(table)), nil
@@ -40,7 +40,7 @@ func parseARP(table string) (links []golibvirt.DomainInterface) {
 	return links
 }
 
-// Address is one that a guest has on the interface with a MAC.
+// Address is an IP address of a guest, with the MAC of the interface that has it.
 type Address struct {
 	netip.Addr
 

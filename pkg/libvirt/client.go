@@ -50,7 +50,7 @@ func (c *Client) open(ctx context.Context) error {
 	conn, err := c.address.dial(ctx)
 	if err != nil {
 		if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
-			<-ctx.Done() // a dialer can notice the deadline first
+			<-ctx.Done() // A dialer can notice the deadline before ctx does.
 		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -81,7 +81,7 @@ func (c *Client) noAnswer() error {
 	return fmt.Errorf("no answer within %v; check the daemon, or raise api_timeout", c.timeout)
 }
 
-// Close hangs up, also the connections that were lent. The daemon needs no farewell.
+// Close closes the connection and those that were lent. The daemon does not need to be told first.
 func (c *Client) Close() {
 	for _, each := range append(c.loans.all, c) {
 		if each.wire != nil {
@@ -118,7 +118,7 @@ func (c *Client) Read(ctx context.Context, calls func(*RPC) error) error {
 	return err
 }
 
-// Get is Read for a value.
+// Get calls Read and returns the value that was read.
 func Get[T any](ctx context.Context, c *Client, calls func(*RPC) (T, error)) (value T, err error) {
 	err = c.Read(ctx, func(rpc *RPC) (err error) {
 		value, err = calls(rpc)
@@ -127,8 +127,8 @@ func Get[T any](ctx context.Context, c *Client, calls func(*RPC) (T, error)) (va
 	return value, err
 }
 
-// Write is Read for one call that changes something, after any number that do not.
-// The error is marked module.Refused if the daemon said no or was never asked.
+// Write is like Read, but its last call may change something. The error is marked module.Refused if the daemon refused or
+// was never asked.
 func (c *Client) Write(ctx context.Context, call func(*RPC) error) error {
 	if err := c.unusable(ctx); err != nil {
 		return module.Refused(err)
@@ -140,7 +140,7 @@ func (c *Client) Write(ctx context.Context, call func(*RPC) error) error {
 	return err
 }
 
-// Job is Write for a call that may take any time, as long as the daemon answers others meanwhile.
+// Job is like Write, but the call may take any time as long as the daemon keeps answering pings.
 func (c *Client) Job(ctx context.Context, call func(*RPC) error) error {
 	return c.Write(ctx, func(rpc *RPC) error {
 		pinging, stop := context.WithCancel(ctx)
@@ -161,7 +161,7 @@ func (c *Client) Step(call func(*RPC) error) func(context.Context) error {
 	return func(ctx context.Context) error { return c.Job(ctx, call) }
 }
 
-// unusable connects if that has not been tried.
+// unusable returns why no call can be made, or nil. It connects first if that has not been tried.
 func (c *Client) unusable(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

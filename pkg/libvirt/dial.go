@@ -35,7 +35,7 @@ func (a *address) dial(ctx context.Context) (net.Conn, error) {
 	if socket := a.params["socket"]; socket != "" {
 		return dialSocket(ctx, socket)
 	}
-	// Root has no daemon of its own.
+	// For root, the session URI means the system daemon.
 	if a.path == "/session" && os.Geteuid() != 0 {
 		return a.dialSession(ctx)
 	}
@@ -68,7 +68,7 @@ func nobodyListens(err error) bool {
 // modularDaemon names the daemon that serves only this address's driver.
 func (a *address) modularDaemon() string { return "virt" + a.driver + "d" }
 
-// byMode returns what the URI's mode allows of a modular and a monolithic thing, best first.
+// byMode returns the modular name, the monolithic one or both, as the URI's mode allows. The preferred one comes first.
 func (a *address) byMode(modular, monolithic string) []string {
 	switch a.params["mode"] {
 	case "direct":
@@ -119,7 +119,7 @@ func (a *address) startSessionDaemon() error {
 			if err != nil {
 				continue
 			}
-			// Of two that start at once, one ends on finding the other's pid file.
+			// If two tasks start a daemon at once, one daemon exits on finding the other's pid file.
 			daemon := exec.Command(path, "--timeout=120") //nolint:gosec,noctx // it must outlive the task
 			daemon.Dir = "/"
 			daemon.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

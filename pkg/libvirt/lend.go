@@ -4,14 +4,14 @@ import (
 	"sync"
 )
 
-// loans are the further connections that a client has opened for others.
+// loans tracks the extra connections that a client has opened for Lend.
 type loans struct {
 	mu        sync.Mutex
 	idle, all []*Client
 }
 
-// Lend gives a connection for one goroutine's use, until giveBack is called. One cannot be shared, since a stream
-// blocks other calls, and one timeout closes it for all. A new one only connects at its first call.
+// Lend gives a connection for one goroutine's use, until giveBack is called. A connection cannot be shared, since a stream
+// blocks other calls and one timeout closes it for everybody. A new one only connects at its first call.
 func (c *Client) Lend() (lent *Client, giveBack func()) {
 	c.loans.mu.Lock()
 	defer c.loans.mu.Unlock()

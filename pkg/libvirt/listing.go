@@ -12,11 +12,11 @@ import (
 // Listed is what the daemon's lists tell of one object. H is its handle.
 type Listed[H any] struct {
 	Handle H
-	// Active is only true of a guest that is running, and so not of one that is paused.
+	// Active is false for a paused guest.
 	Active, Persistent, Autostart bool
 }
 
-// Guests reads all guests by name. It takes four calls, and within a preview it takes them once.
+// Guests reads all guests by name. It takes four calls, and a preview caches the result.
 func (c *Client) Guests(ctx context.Context) (map[string]Listed[golibvirt.Domain], error) {
 	return list(ctx, c, (*RPC).ConnectListAllDomains, func(guest golibvirt.Domain) string { return guest.Name },
 		golibvirt.ConnectListDomainsRunning, golibvirt.ConnectListDomainsPersistent, golibvirt.ConnectListDomainsAutostart)
@@ -59,7 +59,8 @@ func list[H any, F ~int32 | ~uint32](ctx context.Context, c *Client, all func(*R
 	})
 }
 
-// Fates holds what earlier drafts of a preview know of other objects: true if they delete one, and false if they leave it behind on purpose.
+// Fates holds what earlier drafts of a preview do to other objects: true if they delete one, and false if they keep it on
+// purpose.
 func Fates(ctx context.Context) map[module.Ref]bool {
 	return module.Notes[module.Ref, bool](ctx, "fates")
 }

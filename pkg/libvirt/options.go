@@ -59,7 +59,7 @@ func (*Connection) Conceal(args map[string]any) map[string]any {
 	return shown
 }
 
-// concealSpec also knows cloud-init's data under a misspelt or misplaced key, and in a spec that is given as text.
+// concealSpec hides cloud-init's data, even under a misspelt or misplaced key, or in a spec that is given as text.
 func concealSpec(spec any) any {
 	options, isMap := spec.(map[string]any)
 	if !isMap {

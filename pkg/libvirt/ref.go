@@ -46,7 +46,7 @@ func VolumeRef(pool, name string) module.Ref {
 // FileRef names a file or a folder by its path. A bare name stands for a file of that name in any folder.
 func FileRef(file string) module.Ref { return module.Ref{Kind: "file", Name: path.Clean(file)} }
 
-// GuestUser names a guest that depends on something. With onlyRunning, it does so only until it stops.
+// GuestUser names a guest that depends on something. With onlyRunning, the dependency ends when the guest stops.
 func GuestUser(name string, onlyRunning bool) module.User {
 	user := module.User{Ref: GuestRef(name), Label: fmt.Sprintf("guest %q", name)}
 	if onlyRunning {

@@ -19,8 +19,8 @@ const (
 	holeGrain = 64 << 10
 )
 
-// UploadSparse is Upload that leaves holes for the file's holes and runs of zeros, and after its end up to room.
-// The volume must be a new file, since the daemon cuts it off at each hole.
+// UploadSparse is like Upload, but leaves holes for the file's holes and runs of zeros, and from its end up to room. The
+// volume must be a new file, since the daemon truncates it at each hole.
 func (c *Client) UploadSparse(ctx context.Context, volume golibvirt.StorageVol, file *os.File, size, room uint64) error {
 	return c.transfer(ctx, procVolumeUpload, transferArguments(volume, room, golibvirt.StorageVolUploadSparseStream), func(s *stream) error {
 		if _, err := s.receive(); err != nil {
@@ -48,7 +48,7 @@ func (c *Client) UploadSparse(ctx context.Context, volume golibvirt.StorageVol, 
 	})
 }
 
-// nextData spares the reading of holes, where the file system can tell them.
+// nextData returns the offset of the next data, so that holes are not read. If the file system cannot tell, it returns from.
 func nextData(file io.Seeker, from, size uint64) uint64 {
 	at, err := file.Seek(int64(from), unix.SEEK_DATA)
 	if errors.Is(err, unix.ENXIO) {

@@ -92,7 +92,7 @@ func (a *address) relayScript() string {
 	case a.params["proxy"] == "netcat" || a.params["netcat"] != "" || a.params["socket"] != "":
 		return netcat
 	case a.path == "/session":
-		return helper // only it can find a user's socket
+		return helper // only the helper can find a user's socket
 	}
 	return "if command -v virt-ssh-helper >/dev/null; then " + helper + "; fi; " + netcat
 }
@@ -106,7 +106,7 @@ func (t *tunnel) Close() error {
 	return err
 }
 
-// lastWords returns what ssh said, once the other end has closed.
+// lastWords returns the end of ssh's standard error, once the other end has closed.
 func (t *tunnel) lastWords() string {
 	select {
 	case <-t.exited:

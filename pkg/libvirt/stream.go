@@ -106,7 +106,7 @@ func transferArguments(volume golibvirt.StorageVol, size uint64, flags golibvirt
 
 func (s *stream) write(data []byte) error { return s.push(socket.Stream, data) }
 
-// push sends a part of an upload. The daemon only speaks during one to end it.
+// push sends a part of an upload. Any packet from the daemon during an upload means that it has ended it.
 func (s *stream) push(kind uint32, payload []byte) error {
 	if err := s.send(kind, socket.StatusContinue, payload); err != nil {
 		return err

@@ -81,7 +81,7 @@ func (a *address) settleTransport() error {
 	if !slices.Contains([]string{"", "auto", "native", "netcat"}, a.params["proxy"]) {
 		return errors.New("proxy must be auto, native or netcat")
 	}
-	// libvirt would fall back on this host's daemon, and a template with an empty variable never means that.
+	// libvirt would fall back on this host's daemon. A blank host usually comes from an empty variable, so it is refused.
 	if a.transport != "unix" && a.host == "" {
 		return errors.New("the host is blank; give one, or write localhost")
 	}

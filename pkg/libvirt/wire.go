@@ -46,13 +46,13 @@ func readPacket(from io.Reader) (packet, error) {
 	return p, err
 }
 
-// wire stands between go-libvirt and the connection. The library has no timeouts, trusts any
-// length that it reads, and blocks for ever on a packet that it does not expect. So it is given
-// only whole replies, and an end of file whatever went wrong.
+// wire sits between go-libvirt and the connection. The library has no timeouts, trusts any length that it reads, and blocks
+// for ever on a packet that it does not expect. So wire passes it only whole replies, and turns any failure into an end of
+// file.
 type wire struct {
 	net.Conn
 	unread bytes.Reader
-	// moved is when the daemon last showed life, counted from opened.
+	// moved is when the daemon last showed activity, as a duration since opened.
 	opened time.Time
 	moved  atomic.Int64
 	// stream gets the packets of the transfer that is under way.

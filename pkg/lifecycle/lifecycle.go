@@ -19,8 +19,8 @@ type Transition struct {
 // Machine is a back end's table. Between equally short routes, earlier rows win.
 type Machine []Transition
 
-// Route returns the transitions that lead from a state through each of the stops in turn.
-// A restart is a route with a stop that it has to leave again.
+// Route returns the transitions that lead from a state through each of the stops in turn. A restart, for example, is a route
+// through the stopped state and back.
 func (m Machine) Route(from State, stops ...State) ([]Transition, error) {
 	var route []Transition
 	for _, stop := range stops {

@@ -2,9 +2,7 @@ package lxd
 
 import (
 	"archive/tar"
-	"bufio"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +17,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
-// ErrNoFile ends the error for a file that an earlier task may bring.
+// ErrNoFile is wrapped by the error for a missing file, which an earlier task may still create.
 var ErrNoFile = errors.New("does not exist on the host that runs the module; copy it there first, or check the path")
 
 // OpenArchive opens a file that is to be sent to the server.
@@ -32,33 +30,30 @@ func OpenArchive(path string) (*os.File, error) {
 	return os.Open(path)
 }
 
-// ReadFromArchive returns a small file from among the first of a tarball, which may be compressed with gzip. It is nil if there is none.
-func ReadFromArchive(archive io.Reader, name string) []byte {
+// ReadFromArchive returns a small file if it is among the first entries of a tarball, and otherwise nil. The tarball may be
+// compressed.
+func ReadFromArchive(ctx context.Context, archive io.Reader, name string) (content []byte, err error) {
 	const first, largest = 8, 16 << 20
-	buffered := bufio.NewReader(archive)
-	archive = buffered
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		var err error
-		if archive, err = gzip.NewReader(buffered); err != nil {
-			return nil
-		}
-	}
-	files := tar.NewReader(io.LimitReader(archive, largest))
-	for range first {
-		header, err := files.Next()
-		if err != nil {
-			return nil
-		}
-		if path.Clean("/"+header.Name) == "/"+name {
-			if content, err := io.ReadAll(files); err == nil {
-				return content
+	err = unpack(ctx, archive, func(tarball io.Reader) error {
+		limited := &io.LimitedReader{R: tarball, N: largest}
+		files := tar.NewReader(limited)
+		for range first {
+			header, err := files.Next()
+			if err == nil && path.Clean("/"+header.Name) == "/"+name {
+				content, err = io.ReadAll(files)
+				return err
+			} else if errors.Is(err, io.EOF) || limited.N == 0 {
+				break
+			} else if err != nil {
+				return err
 			}
 		}
-	}
-	return nil
+		return nil
+	})
+	return content, err
 }
 
-// PartialFile is where WriteWhole keeps a file until it is whole.
+// PartialFile returns the temporary path that WriteWhole writes to until the file is complete.
 func PartialFile(path string) string {
 	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".brisk-partial")
 }
@@ -86,7 +81,7 @@ func WriteWhole(path string, fill func(*os.File) error) error {
 // Patience is how long a server has to answer one request.
 func (c *Client) Patience() time.Duration { return poll.Seconds(c.options.APITimeout) }
 
-// ReadExport hands over a reply of any size as it arrives. It takes as long as it needs, unless the server falls silent.
+// ReadExport passes a reply of any size to read as it arrives. It only times out if the server stops sending.
 func (c *Client) ReadExport(ctx context.Context, path string, read func(body io.Reader, contentType string) error) error {
 	patience := c.Patience()
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -102,7 +97,7 @@ func (c *Client) ReadExport(ctx context.Context, path string, read func(body io.
 	if err != nil {
 		return err
 	}
-	// The usual way keeps a reply in memory, and limits its size and its time.
+	// This bypasses the usual request path, which keeps a reply in memory and limits its size and duration.
 	reply, err := c.transport.RoundTrip(request)
 	if err != nil {
 		return explain(err)
@@ -114,7 +109,7 @@ func (c *Client) ReadExport(ctx context.Context, path string, read func(body io.
 		return cmp.Or(err, explain(errNotAServer))
 	}
 	return read(readerFunc(func(buffer []byte) (int, error) {
-		// The time that the reader takes, as for a slow disk, is not the server's.
+		// The watchdog only runs during a read, so that a slow disk on this side does not count against the server.
 		watchdog.Reset(patience)
 		n, err := reply.Body.Read(buffer)
 		if watchdog.Stop(); err != nil && err != io.EOF { //nolint:errorlint // only the bare value ends a stream

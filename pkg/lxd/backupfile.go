@@ -1,12 +1,13 @@
 package lxd
 
 import (
-	"compress/gzip"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -51,48 +52,65 @@ func ParseBackupSource(source map[string]any, more ...string) (backup BackupFile
 type BackupIndex struct {
 	Name, Pool string
 	// Type is container, virtual-machine or custom.
-	Type   string
-	Config struct {
+	Type      string
+	Optimized bool
+	Config    struct {
 		// The newest LXD writes Instance, and the others Container.
 		Container, Instance *api.Instance
 		Volume              *api.StorageVolume
 	}
 }
 
-// Index is empty for a backup that only the server can unpack.
-func (b BackupFile) Index() (index BackupIndex, err error) {
+// holdsImage tells whether the backup has a disk image or a storage driver's own stream, and not plain files.
+func (i BackupIndex) holdsImage() bool {
+	volume := i.Config.Volume
+	return i.Optimized || i.Type == string(api.InstanceTypeVM) || i.Type == "custom" && volume != nil && volume.ContentType != "filesystem"
+}
+
+// Index reads the backup's index. The index is empty if the backup has a format that only the server can unpack.
+func (b BackupFile) Index(ctx context.Context) (index BackupIndex, err error) {
 	file, err := OpenArchive(b.Path)
 	if err != nil {
 		return index, err
 	}
 	defer func() { _ = file.Close() }() // only read
-	if yaml.Unmarshal(ReadFromArchive(file, "backup/index.yaml"), &index) != nil {
-		index = BackupIndex{}
-	}
-	// The servers never answer when a file breaks off before the end of its index.
-	if index.Name == "" && breaksOffEarly(file) {
-		return index, fmt.Errorf("%q is cut short or damaged; copy it again, or restore another backup", b.Path)
+	text, err := ReadFromArchive(ctx, file, "backup/index.yaml")
+	if err != nil || yaml.Unmarshal(text, &index) != nil {
+		return BackupIndex{}, b.damage(ctx, err)
 	}
 	return index, nil
 }
 
-// breaksOffEarly only knows of files that are compressed with gzip.
-func breaksOffEarly(file *os.File) bool {
-	const packed, unpacked = 32 << 20, 16 << 20
-	content, err := gzip.NewReader(io.NewSectionReader(file, 0, packed))
-	if err == nil {
-		_, err = io.Copy(io.Discard, io.LimitReader(content, unpacked))
+// damage explains an error in unpacking. The servers would wait for ever for the rest of such a file.
+func (b BackupFile) damage(ctx context.Context, err error) error {
+	if err == nil || errors.Is(err, errUnreadable) {
+		return nil
 	}
-	return err != nil && !errors.Is(err, gzip.ErrHeader)
+	return cmp.Or(context.Cause(ctx), fmt.Errorf("%q is cut short or damaged (%w); copy it again, or restore another backup", b.Path, err))
 }
 
-// Restore streams the backup to a collection, where it gets a name.
+// verify unpacks all of a backup that holds an image. The servers leave plain files to tar, which notices an early end.
+func (b BackupFile) verify(ctx context.Context, file *os.File) error {
+	index, err := b.Index(ctx)
+	if err != nil || !index.holdsImage() {
+		return err
+	}
+	return b.damage(ctx, unpack(ctx, io.NewSectionReader(file, 0, math.MaxInt64), func(tarball io.Reader) error {
+		_, err := io.Copy(io.Discard, tarball)
+		return err
+	}))
+}
+
+// Restore uploads the backup to a collection, under the given name.
 func (b BackupFile) Restore(ctx context.Context, client *Client, collection, name string) error {
 	file, err := OpenArchive(b.Path)
 	if err != nil {
 		return module.Refused(err)
 	}
 	defer func() { _ = file.Close() }() // only read
+	if err := b.verify(ctx, file); err != nil {
+		return module.Refused(err)
+	}
 	// Each server reads only the headers with its own prefix.
 	header := map[string]string{"Content-Type": "application/octet-stream", "X-LXD-name": name, "X-Incus-name": name}
 	if b.Pool != "" {

@@ -12,8 +12,7 @@ import (
 	"github.com/canonical/lxd/shared/api"
 )
 
-// Catalog looks up what objects depend on, each thing once. It serves one observation,
-// and is not safe for concurrent use.
+// Catalog caches the lookups of what objects depend on. It serves one observation, and is not safe for concurrent use.
 type Catalog struct {
 	seen map[string]*json.RawMessage
 }

@@ -5,22 +5,23 @@ import (
 	"strings"
 )
 
-// Cause is a reason for a failure that only the server's words tell. It lists the phrases that say so.
+// Cause is a reason for a failure that can only be recognised from the server's error text. It lists the phrases to look
+// for.
 type Cause []string
 
-// The causes. These are all the words of the server's that the modules go by.
+// The causes. The modules depend on no other error texts of the server.
 var (
 	busy = Cause{
 		"non-reusable operation", "is busy running", "ETag doesn't match", "ETag does not match", "database is locked",
 		// To delete a bridge, Incus reads every interface of the host, and fails if a stopping instance takes one away meanwhile.
 		"bridge children interfaces: Failed to run: ip -d -j link show",
 	}
-	// savedAnyway is said of a profile whose instances could not all follow.
+	// savedAnyway means that a profile was saved, although the server could not apply it to every instance.
 	savedAnyway   = Cause{"still saved"}
 	notAuthorized = Cause{"not authorized", "Not authorized"}
 
 	NameTaken = Cause{"already exists", "UNIQUE constraint"}
-	// CreationOvertaken means that another writer has taken a step of a creation on a cluster first.
+	// CreationOvertaken means that another writer has already done this step of creating an object on a cluster.
 	CreationOvertaken = Cause{"already defined", "already created", "already partially created", "not in pending state", "UNIQUE constraint"}
 	AlreadySo         = Cause{"already"}
 	NoShutdown        = Cause{"deadline exceeded", `status is "Running"`}
@@ -30,7 +31,7 @@ var (
 	Untrusted         = Cause{"x509:"}
 )
 
-// These begin an error that ends in the alias, or in the fingerprint.
+// These are the beginnings of error texts. The alias or the fingerprint follows.
 const (
 	AliasTaken = "Alias already exists: "
 	ImageTaken = "The image already exists: "

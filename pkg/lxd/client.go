@@ -23,7 +23,7 @@ import (
 type Client struct {
 	*server
 	Project string
-	// Confined keeps the kinds' lists to what the project sees.
+	// Confined limits each kind's List to the objects that this project sees.
 	Confined bool
 }
 
@@ -50,7 +50,7 @@ func Describe(kind, name, project string) string {
 	return fmt.Sprintf("%s %q in project %q", kind, name, project)
 }
 
-// Path builds an API path in which each segment stays one segment.
+// Path builds an API path. It escapes each segment, so that a name with slashes or dots cannot address something else.
 func Path(segments ...string) string {
 	var path strings.Builder
 	path.WriteString("/1.0")
@@ -109,7 +109,7 @@ func Find[T any](ctx context.Context, c *Client, path string) (*T, error) {
 	return found, nil
 }
 
-// List reads the objects of a collection as the server describes them. One that does not exist holds nothing.
+// List reads the objects of a collection as the server describes them. A collection that does not exist counts as empty.
 func (c *Client) List(ctx context.Context, path string) ([]json.RawMessage, error) {
 	all, err := c.list(ctx, path)
 	if IsNotFound(err) {
@@ -121,7 +121,7 @@ func (c *Client) List(ctx context.Context, path string) ([]json.RawMessage, erro
 func (c *Client) list(ctx context.Context, path string) (all []json.RawMessage, err error) {
 	var text json.RawMessage
 	err = c.Get(ctx, path, &text)
-	// An object that is deleted in the middle of a listing fails all of it, also as not found.
+	// The whole listing fails if an object is deleted in the middle of it, sometimes with "not found". So it is retried.
 	for retries := 3; retries > 0 && api.StatusErrorCheck(err, http.StatusNotFound, http.StatusInternalServerError); retries-- {
 		err = c.Get(module.Live(ctx), path, &text)
 	}
@@ -134,7 +134,7 @@ func (c *Client) list(ctx context.Context, path string) (all []json.RawMessage, 
 	return all, err
 }
 
-// ListAs is List for a type.
+// ListAs calls List and decodes each object into a T.
 func ListAs[T any](ctx context.Context, c *Client, collection ...string) ([]*T, error) {
 	texts, err := c.List(ctx, Path(collection...)+recursion)
 	all := make([]*T, len(texts))
@@ -178,8 +178,8 @@ func (c *Client) scoped(path string) string {
 	return Query(path, "project", c.Project)
 }
 
-// send makes one HTTP request. The library's own parser is not used, since it takes
-// a proxy's error page for the server's word.
+// send makes one HTTP request. It avoids the library's response parser, which mistakes a proxy's error page for an answer
+// from the server.
 func (c *Client) send(ctx context.Context, r Request) (*api.Response, string, error) {
 	base := c.endpoint.base()
 	request, err := lxdclient.NewRequestWithContext(ctx, r.Method, base.String()+c.scoped(r.Path), r.Body, r.ETag)

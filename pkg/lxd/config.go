@@ -33,7 +33,7 @@ func Text(value any) (string, bool) {
 	return "", false
 }
 
-// ParseConfig converts a free-form option, which option names in errors. Nil stays nil.
+// ParseConfig converts a free-form option to text values. Errors call it by the name in option. Nil stays nil.
 func ParseConfig(option string, given map[string]any) (map[string]string, error) {
 	if given == nil {
 		return nil, nil
@@ -44,14 +44,18 @@ func ParseConfig(option string, given map[string]any) (map[string]string, error)
 		if !ok {
 			return nil, fmt.Errorf("%s: %q holds a list or a map; write keys in full, as in limits.cpu, and documents as text with |", option, key)
 		}
-		if err := checkSpelling(key, given[key]); err != nil {
+		if err := CheckSpelling(key, given[key]); err != nil {
 			return nil, fmt.Errorf("%s: %q %w", option, key, err)
 		}
 		// An image's properties are free text.
-		if lacksUnit(key, text) && !strings.HasSuffix(option, "properties") {
+		isSetting := !strings.HasSuffix(option, "properties")
+		if isSetting {
+			text = tidy(key, text)
+		}
+		if lacksUnit(key, text) && isSetting {
 			return nil, fmt.Errorf("%s: %q has no unit, and so means %s bytes; add one, as in %[3]sGiB", option, key, text)
 		}
-		// A record may come along with a configuration that was read from the server.
+		// A configuration that was copied from the server may include the collection's own records. Those are dropped.
 		if !isRecord(key) {
 			config[key] = text
 		}
@@ -59,8 +63,20 @@ func ParseConfig(option string, given map[string]any) (map[string]string, error)
 	return config, nil
 }
 
-// checkSpelling refuses a number where the server would read it otherwise than the playbook spelled it.
-func checkSpelling(key string, value any) error {
+// tidy applies module.Tidy to the values that the server interprets. Free text and secrets stay as they are, but cloud-init
+// would silently ignore a document that starts with a byte order mark.
+func tidy(key, text string) string {
+	switch family, _, _ := strings.Cut(key, "."); {
+	case endsInAny(key, ".user-data", ".vendor-data", ".meta-data", ".network-config"):
+		return module.WithoutBOM(text)
+	case IsSensitive(key), slices.Contains([]string{"user", "raw", "image", "cloud-init", "volatile"}, family):
+		return text
+	}
+	return module.Tidy(text)
+}
+
+// CheckSpelling refuses an unquoted number that YAML may have changed, such as a fraction or an octal mode.
+func CheckSpelling(key string, value any) error {
 	number, isNumber := value.(json.Number)
 	if !isNumber {
 		return nil
@@ -89,7 +105,7 @@ func checkSpelling(key string, value any) error {
 	return nil
 }
 
-// lacksUnit knows a size that is too small to be meant in bytes.
+// lacksUnit tells whether a size has no unit and is too small to be meant in bytes.
 func lacksUnit(key, text string) bool {
 	return module.IsBareSize(text) && slices.Contains([]string{"size", "size.state", "volume.size", "limits.memory", "limits.disk"}, key)
 }
@@ -138,7 +154,7 @@ func ParseSections(option string, given map[string]any) (map[string]map[string]s
 	return sections, nil
 }
 
-// MergeConfig lays want over have, in a new map. An empty value removes its key.
+// MergeConfig returns a new map with the keys of have, overridden by those of want. An empty value removes its key.
 func MergeConfig(have, want map[string]string) map[string]string {
 	merged := make(map[string]string, len(have)+len(want))
 	maps.Copy(merged, have)
@@ -157,7 +173,7 @@ func WithoutVolatile(config map[string]string) map[string]string {
 	return kept
 }
 
-// MergeDevices lays whole devices over have, in a new map. A nil device is removed.
+// MergeDevices returns a new map in which each device of want replaces the one in have. A nil device is removed.
 func MergeDevices(have, want Devices) Devices {
 	merged := make(Devices, len(have)+len(want))
 	maps.Copy(merged, have)
@@ -166,7 +182,8 @@ func MergeDevices(have, want Devices) Devices {
 	return merged
 }
 
-// ConfigChanges lists the keys that differ, under path, with sensitive values hidden. The collection's own records are no difference.
+// ConfigChanges lists the keys that differ, under path, with sensitive values hidden. It ignores the collection's own
+// records.
 func ConfigChanges(before, after map[string]string, path ...string) (changes []module.Change) {
 	for _, key := range keysOfBoth(before, after) {
 		if change := ValueChanges(before[key], after[key], append(slices.Clone(path), key)...); change != nil && !isRecord(key) {

@@ -32,16 +32,16 @@ type server struct {
 	run       *module.Run
 	// identity tells servers apart however their addresses are spelt. It is empty for this host's own.
 	identity string
-	// polls bounds by its capacity how many waiting instances ask at once.
+	// polls is a semaphore that limits how many waiting instances poll the server at once.
 	polls chan struct{}
 
 	mu   sync.Mutex
 	info *api.Server
 }
 
-// Connect prepares a client for a project, which may be empty. Over a Unix socket it makes no
-// request. Over HTTPS it makes sure of the server's trust, and enrols the client where the task
-// allows. The client is nil, with no error, when check mode stops at that enrolment.
+// Connect prepares a client for a project, which may be empty. Over a Unix socket it makes no request. Over HTTPS it checks
+// that the server trusts the client, and enrols the client if the task allows. In check mode it returns a nil client and no
+// error if it would have to enrol.
 func (c *Connection) Connect(ctx context.Context, run *module.Run, project string) (*Client, error) {
 	if c.APITimeout <= 0 || c.OperationTimeout <= 0 {
 		return nil, errors.New("api_timeout and operation_timeout must be at least 1 second")
@@ -55,8 +55,7 @@ func (c *Connection) Connect(ctx context.Context, run *module.Run, project strin
 			return nil, fmt.Errorf("%s: %w", at, err)
 		}
 	}
-	// No keep-alive: LXD 5.0 stops accepting while a connection to its socket has sent nothing,
-	// which is what a spare one does.
+	// An unused pooled connection blocks LXD 5.0 from accepting others on its socket, so keep-alive is off.
 	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true, DialContext: at.dial}
 	if at.host != "" {
 		transport.Proxy = http.ProxyFromEnvironment
@@ -71,7 +70,7 @@ func (c *Connection) Connect(ctx context.Context, run *module.Run, project strin
 	if run.Verbosity >= 4 {
 		next = newRequestLog(run, next)
 	}
-	// Only raw calls are made, which do not depend on the skipped list of extensions.
+	// SkipGetServer saves a request. It is safe because raw calls do not depend on the server's list of extensions.
 	raw, err := lxdclient.ConnectLXDHTTPWithContext(ctx, &lxdclient.ConnectionArgs{SkipGetServer: true, UserAgent: module.Collection}, &http.Client{Transport: next})
 	if err != nil {
 		return nil, err
@@ -154,7 +153,7 @@ func (c *Client) Info(ctx context.Context) (*api.Server, error) {
 	return c.info, nil
 }
 
-// Kind says which of the two the server really is.
+// Kind tells whether the server is LXD or Incus, whichever module is in use.
 func (c *Client) Kind(ctx context.Context) (Flavour, error) {
 	info, err := c.Info(ctx)
 	if err == nil && info.Environment.Server == string(Incus) {

@@ -9,7 +9,7 @@ import (
 	"github.com/canonical/lxd/shared"
 )
 
-// CheckDevices refuses a device that is only a part of one, as from a task that means to override one property.
+// CheckDevices refuses an incomplete device, such as one from a task that tries to override a single property.
 func CheckDevices(devices Devices) error {
 	const whole = "give the whole device, or to change one property of a profile's for an instance, use override_devices"
 	for _, name := range slices.Sorted(maps.Keys(devices)) {

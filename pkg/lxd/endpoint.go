@@ -85,8 +85,8 @@ func parseURL(text string) (endpoint, error) {
 	return endpoint{host: parsed.Host}, nil
 }
 
-// findSocket takes a socket named in the environment as it is: falling back from
-// a stopped test server to the machine's real one could do harm.
+// findSocket looks for the daemon's socket. A socket named in the environment is used even if it is missing, because falling
+// back from a stopped test server to the machine's real one could do harm.
 func (c *Connection) findSocket() (endpoint, error) {
 	var tried []string
 	for _, flavour := range c.Flavour.inOrder() {
@@ -103,7 +103,7 @@ func (c *Connection) findSocket() (endpoint, error) {
 			}
 			tried = append(tried, path)
 		}
-		// The other kind of server may have objects of the same names, so it does not stand in for one that is down.
+		// If this kind of server is installed but down, the other kind is not tried. It may have objects of the same names.
 		if slices.ContainsFunc(tried, hasDatabase) {
 			break
 		}
@@ -119,7 +119,7 @@ func (c *Connection) usualSockets(flavour Flavour) []string {
 	return []string{strings.TrimPrefix(first, "unix:"), strings.TrimPrefix(second, "unix:")}
 }
 
-// hasDatabase tells whether a daemon has ever run beside a socket's path.
+// hasDatabase tells whether a daemon has ever run in the socket's folder.
 func hasDatabase(socket string) bool {
 	_, err := os.Stat(filepath.Join(filepath.Dir(socket), "database"))
 	return err == nil

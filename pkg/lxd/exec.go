@@ -42,7 +42,7 @@ func (c *Client) Exec(ctx context.Context, instance string, timeout time.Duratio
 	return Exit{Code: code, Stdout: stdout.String()}, nil
 }
 
-// Capture keeps the beginning of a stream. It may be read while it is written.
+// Capture keeps the first Limit bytes of a stream. It may be read while it is written.
 type Capture struct {
 	Limit int
 
@@ -100,7 +100,8 @@ func (c *Client) Stream(ctx context.Context, instance string, command api.Instan
 		}
 		return socket, err
 	}
-	// The command starts once its three streams are open, and closing the control socket kills it. So that one comes first.
+	// The control socket is opened first. The command starts once its three streams are open, and only closing the control
+	// socket can kill it.
 	control, err := attach("control")
 	if err != nil {
 		return 0, err
@@ -128,7 +129,7 @@ func (c *Client) Stream(ctx context.Context, instance string, command api.Instan
 	go func() { drained <- module.Guard(func() error { return drain(sockets[1], streams.Stdout) }) }()
 	go func() { drained <- module.Guard(func() error { return drain(sockets[2], streams.Stderr) }) }()
 	operation, err = c.Wait(ctx, operation, math.MaxInt64)
-	// Exits 126 and 127 come as failed operations.
+	// The server reports the exit codes 126 and 127 as failed operations.
 	code, exited := operation.Metadata["return"].(float64)
 	if _, failed := errors.AsType[OperationError](err); err != nil && (!failed || code <= 0) {
 		return 0, err
@@ -141,7 +142,7 @@ func (c *Client) Stream(ctx context.Context, instance string, command api.Instan
 	return int(code), nil
 }
 
-// attach dials by itself, as the client library allows a busy server only five seconds.
+// attach opens a websocket without the client library, which gives a busy server only five seconds to answer.
 func (c *Client) attach(ctx context.Context, operation, secret string) (*websocket.Conn, error) {
 	dialer := websocket.Dialer{
 		NetDialContext: c.transport.DialContext, TLSClientConfig: c.transport.TLSClientConfig, Proxy: c.transport.Proxy,
@@ -187,7 +188,7 @@ func drain(socket *websocket.Conn, into io.Writer) error {
 		} else if err != nil || kind != websocket.BinaryMessage {
 			return failure
 		}
-		// Reading goes on, or the command would wait for ever.
+		// After a failed write the rest is read and discarded, or the command would block for ever.
 		if _, err := io.Copy(into, message); err != nil && failure == nil {
 			failure, into = fmt.Errorf("cannot pass on the command's output: %w", err), io.Discard
 		}

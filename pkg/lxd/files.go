@@ -25,7 +25,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
-// Files lets do work on an instance's files, as its root. The daemon serves them, so a container need not run.
+// Files calls do with an SFTP client for an instance's files, as the instance's root user. The daemon serves the files, so a
+// container need not be running.
 func (c *Client) Files(ctx context.Context, instance string, do func(*sftp.Client) error) error {
 	return c.overSFTP(ctx, instance, func(replies io.Reader, requests io.WriteCloser) error {
 		files, err := sftp.NewClientPipe(replies, requests)
@@ -36,8 +37,9 @@ func (c *Client) Files(ctx context.Context, instance string, do func(*sftp.Clien
 	})
 }
 
-// SetSpecialMode sets a mode with the set-ID or sticky bits. LXD 5.0 and Incus 6.0 only know these where
-// Go's fs.FileMode has them, and the library cannot send them there. Newer servers ignore that copy.
+// SetSpecialMode sets a mode with the set-ID or sticky bits. LXD 5.0 and Incus 6.0 expect those bits at their positions in
+// Go's fs.FileMode, and the SFTP library cannot send that. So the packet is built here, with the bits in both positions.
+// Newer servers ignore the extra ones.
 func (c *Client) SetSpecialMode(ctx context.Context, instance, path string, mode uint32) error {
 	for bit, inGo := range map[uint32]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky} {
 		if mode&bit != 0 {
@@ -110,7 +112,7 @@ func (c *Client) switchToSFTP(ctx context.Context, conn net.Conn, instance strin
 		return nil, err
 	}
 	request.Header = http.Header{"Upgrade": {"sftp"}, "Connection": {"Upgrade"}, "User-Agent": {module.Collection}}
-	// By hand, since LXD 5.0 answers with a reply that net/http does not take for a switch.
+	// The request is written directly, because net/http does not recognise the reply with which LXD 5.0 switches to SFTP.
 	if err := request.Write(conn); err != nil {
 		return nil, err
 	}

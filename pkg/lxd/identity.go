@@ -19,7 +19,8 @@ import (
 // Host is the HOST:PORT of a connection over HTTPS, and empty for any other.
 func (c *Client) Host() string { return c.endpoint.host }
 
-// MoveTo turns a connection over HTTPS to another address of the same server. It stays where it is if that does not answer there.
+// MoveTo switches an HTTPS connection to another address of the same server. If the server does not answer there, the
+// connection keeps its old address.
 func (c *Client) MoveTo(ctx context.Context, host string) error {
 	before, err := c.Info(ctx)
 	if err != nil {
@@ -37,7 +38,7 @@ func (c *Client) MoveTo(ctx context.Context, host string) error {
 	return err
 }
 
-// OwnFingerprint is that of the client certificate in use. It is empty over a socket.
+// OwnFingerprint returns the fingerprint of the client certificate in use, or "" over a socket.
 func (c *Client) OwnFingerprint() (string, error) {
 	if c.endpoint.host == "" {
 		return "", nil
@@ -49,7 +50,8 @@ func (c *Client) OwnFingerprint() (string, error) {
 	return fmt.Sprintf("%x", sha256.Sum256(pair.Certificate[0])), nil
 }
 
-// futureCertificate names the files in which a task with a token makes the certificate that it lacks. They are empty if it makes none.
+// futureCertificate returns the paths at which a task with a token will create its missing client certificate and key. They
+// are empty if it will create none.
 func (c *Connection) futureCertificate(remote *Remote) (certFile, keyFile string) {
 	found, _, _ := c.certificateFiles(remote)
 	dirs := c.Flavour.configDirs()
@@ -74,7 +76,8 @@ func (c *Connection) futureCertificate(remote *Remote) (certFile, keyFile string
 // certificateLock has the tasks that enrol this host at several servers take turns, so that all use one certificate.
 const certificateLock = "lxd client certificate"
 
-// awaitCertificate tells whether there is a certificate, once no other task is between its two files.
+// awaitCertificate tells whether a client certificate exists. It first waits for any task that has written only one of the
+// two files.
 func (c *Connection) awaitCertificate(remote *Remote) bool {
 	if release, err := hostlock.Acquire(context.Background(), certificateLock); err == nil {
 		release()

@@ -14,7 +14,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// publicRemote knows the image servers that the clients know without configuration.
+// publicRemote returns an image server that is built into the lxc or incus client.
 func publicRemote(name string, server Flavour) *Remote {
 	address := map[string]string{
 		"images":               "https://images.lxd.canonical.com",
@@ -45,8 +45,9 @@ func (c *Client) ResolveImageSource(ctx context.Context, source map[string]any) 
 		return err
 	}
 	if source["server"] == nil && source["image_registry"] == nil {
-		// The server's own client knows best which image server suits it. lxc ignores what its file says of a built-in name,
-		// and an old one has written an address there that no longer serves LXD.
+		// The configuration of the server's own client is preferred, since it names an image server that suits it. For a
+		// built-in name on LXD, the built-in address wins, as in lxc. Old versions of lxc saved an address that no longer
+		// serves LXD.
 		remote, err := kind.FindRemote(name)
 		if public := publicRemote(name, kind); public != nil && (kind == LXD || remote == nil || !slices.Contains(kind.ownConfigDirs(), remote.dir)) {
 			remote = public
@@ -105,7 +106,7 @@ func (c *Client) PullImage(ctx context.Context, source map[string]any) (string, 
 	if err == nil {
 		return StoredImage(operation)
 	}
-	// When Incus 6.0 has the image already, it stumbles over that image's own aliases.
+	// If Incus 6.0 has the image already, it fails because that image's own aliases exist.
 	if alias, known := strings.CutPrefix(err.Error(), AliasTaken); known {
 		var entry api.ImageAliasesEntry
 		err := c.Get(ctx, Path("images", "aliases", alias), &entry)
@@ -127,7 +128,8 @@ func StoredImage(job *api.Operation) (string, error) {
 	return "", errors.New("the server did not say which image it stored; run the task again")
 }
 
-// CacheProperty marks an image that was downloaded only for a rebuild. No request can have the server cache one.
+// CacheProperty marks an image that was downloaded only for a rebuild. The API has no way to set the server's own cached
+// flag.
 const CacheProperty = "brisk.cached"
 
 // IsOnlyCached tells whether an image is on the server only because an instance was made from it.
@@ -135,7 +137,8 @@ func IsOnlyCached(image *api.Image) bool {
 	return (image.Cached || image.Properties[CacheProperty] == CacheMark(image)) && len(image.Aliases) == 0
 }
 
-// CacheMark is bound to the image, since properties pass to copies of it and to published instances.
+// CacheMark returns the value of CacheProperty for an image. It is specific to that image, because properties pass to copies
+// and to published instances.
 func CacheMark(image *api.Image) string {
 	return strconv.FormatInt(image.UploadedAt.UnixNano(), 10) + "-" + image.Fingerprint
 }

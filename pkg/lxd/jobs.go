@@ -18,7 +18,7 @@ import (
 // Jobs are a project's background operations. The server lists one for five seconds after its end.
 type Jobs []*api.Operation
 
-// ListJobs finds none where the project is missing, or where the client may not see them.
+// ListJobs returns no jobs and no error if the project is missing or the client may not see them.
 func (c *Client) ListJobs(ctx context.Context) (jobs Jobs, err error) {
 	var byStatus map[string]Jobs
 	err = c.Get(ctx, Path("operations")+"?recursion=1", &byStatus)
@@ -75,7 +75,8 @@ func (j Jobs) OnVolume(name string) Jobs {
 	})
 }
 
-// subjectOf knows both ways of naming the subject. Of a copy's two instances, the new one comes first.
+// subjectOf returns the address of a job's subject, which servers give in the metadata or in the resources. Of a copy's two
+// instances, the new one comes first.
 func subjectOf(job *api.Operation) string {
 	address, _ := job.Metadata[api.MetadataEntityURL].(string)
 	if instances := job.Resources["instances"]; len(instances) > 0 && !strings.HasPrefix(address, Path("instances")) {
@@ -89,7 +90,7 @@ func withoutQuery(address string) string {
 	return path
 }
 
-// Await waits for jobs to end, however they do, and updates them. A timeout of zero means operation_timeout.
+// Await waits for jobs to end, whether they succeed or fail, and updates them. A timeout of zero means operation_timeout.
 func (c *Client) Await(ctx context.Context, jobs Jobs, timeout time.Duration) error {
 	if timeout == 0 {
 		timeout = poll.Seconds(c.options.OperationTimeout)

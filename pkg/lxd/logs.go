@@ -15,7 +15,7 @@ import (
 type requestLog struct {
 	run  *module.Run
 	next http.RoundTripper
-	// configs holds the secrets that have gone either way, since a later error may quote one.
+	// configs holds the secrets that were sent or received, since a later error may quote one.
 	configs *[]map[string]string
 }
 

@@ -9,12 +9,12 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// MarkKey is the configuration key that says that a job on an instance, a volume or a profile has begun and is not
-// known to have ended. The server keeps no record of a job that a crash cut short.
+// MarkKey is the configuration key that marks an instance, a volume or a profile while a job on it is not known to have
+// ended. The server itself keeps no record of a job that a crash cut short.
 const MarkKey = "user.brisk.unfinished"
 
-// A snapshot's only field that is set with its creation and can be changed later is its expiry.
-// These expiries, which no task can ask for, mark a job that is not known to have ended.
+// These expiry times mark a snapshot while a job on it is not known to have ended. No task can ask for them. The expiry is
+// used because it is the only field that can be set at creation and changed later.
 var (
 	SnapshotBeingTaken = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 	// SnapshotBeingTakenLive says too that the instance was running, and so may have been left frozen.
@@ -51,13 +51,14 @@ const (
 	RestartKey = "user.brisk.restart"
 )
 
-// isRecord tells the keys in which the collection keeps facts of its own, also as an instance inherits them from its image.
-// They are no settings, so tasks neither give nor show them.
+// isRecord tells whether a key holds one of the collection's own records, directly or inherited from an image. These are not
+// settings, so tasks neither set nor show them.
 func isRecord(key string) bool {
 	return slices.Contains([]string{OwnerKey, OwnerProperty, "image." + OwnerProperty, "image." + CacheProperty, SourceKey, RestartKey}, key)
 }
 
-// Identity is what an owner's mark is bound to. The server's certificate keeps it from counting on a copy elsewhere.
+// Identity returns what an owner's mark is bound to. It includes the server's certificate, so that the mark is not valid on
+// a copy on another server.
 func (c *Client) Identity(ctx context.Context, ref module.Ref, more ...string) ([]string, error) {
 	info, err := c.Info(ctx)
 	if err != nil {
@@ -84,7 +85,7 @@ func (c *Client) OwnerMark(ctx context.Context, owner string, ref module.Ref, mo
 	return module.OwnerMark(owner, identity...), err
 }
 
-// ExportedConfig is a configuration for an export: as a result shows it, and without the server's bookkeeping and ours.
+// ExportedConfig returns a configuration as a result shows it, without volatile keys and marks.
 func ExportedConfig(run *module.Run, config map[string]string) map[string]string {
 	exported := ShownConfig(run, WithoutVolatile(config))
 	delete(exported, MarkKey)

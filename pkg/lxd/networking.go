@@ -31,7 +31,7 @@ func Ports(text string) (ports []int, err error) {
 	return ports, nil
 }
 
-// PlainAddress gives an IP address or a subnet its one spelling, and leaves any other text as it is.
+// PlainAddress returns the canonical form of an IP address or a subnet, and leaves any other text as it is.
 func PlainAddress(text string) string {
 	text = strings.TrimSpace(text)
 	if address, err := netip.ParseAddr(text); err == nil {

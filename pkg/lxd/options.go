@@ -55,8 +55,10 @@ func (c *Connection) Spec() argspec.Spec {
 			Doc: "The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).\n\n" +
 				"C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module, with that user's configuration. " +
 				"A port and the socket's path may follow the host.\n\n" +
-				"Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for LXD; " +
-				"E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module's own kind comes first."},
+				"With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and " +
+				"C(/var/lib/lxd) for LXD; " +
+				"E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. " +
+				"An C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first."},
 		{Name: "snap_url", Into: &c.SnapURL, Default: snapURL, Doc: "Where to look for the socket of an LXD snap."},
 		{Name: "remote", Into: &c.Remote, Selects: "name the remote, write local for this host's server, or leave remote out",
 			Doc: "A remote of the C(lxc) or C(incus) client, in place of O(url). " +

@@ -17,11 +17,12 @@ import (
 
 const recursion = "?recursion=1"
 
-// listing is a collection within a preview: what the server has, overlaid with what earlier plans will leave.
-// In a cluster, a name can stand for a volume on each member.
+// listing is a collection within a preview: what the server has, with the changes of earlier plans applied. A name maps to a
+// list, because each cluster member can have a volume of that name.
 type listing map[string][]json.RawMessage
 
-// nounOf tells the collections whose listing says all that a request for one object would.
+// nounOf returns the kind of object in a collection. listed is true if the collection's listing has all that a request for
+// one object would return.
 func nounOf(collection string) (noun string, listed bool) {
 	if rest, inPool := strings.CutPrefix(collection, Path("storage-pools")+"/"); inPool {
 		_, below, _ := strings.Cut(rest, "/")
@@ -76,7 +77,7 @@ func (c *Client) preview(ctx context.Context, path string) (json.RawMessage, err
 	})
 }
 
-// find also knows an image by the start of its fingerprint.
+// find looks up a name. It also finds an image by the start of its fingerprint.
 func (l listing) find(collection, name string) (found []json.RawMessage) {
 	if collection != Path("images") || name == "" {
 		return l[name]
@@ -127,7 +128,7 @@ func (c *Client) listing(ctx context.Context, collection string) (listing, error
 	})
 }
 
-// comings holds the paths that earlier plans write, with whether the object is new.
+// comings maps each path that earlier plans write to whether the object is new.
 func (c *Client) comings(ctx context.Context) map[string]bool {
 	return module.Notes[string, bool](ctx, c.Endpoint())
 }

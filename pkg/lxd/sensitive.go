@@ -23,7 +23,7 @@ func IsSensitive(key string) bool {
 	case startsWith("peers."): // A network zone's peer has a TSIG key.
 		return strings.HasSuffix(key, ".key")
 	}
-	// Users put the telling word anywhere in their own names, as in user.password_db.
+	// In a user's own key, the word that marks a secret can stand anywhere, as in user.password_db.
 	return startsWith("user.") && slices.ContainsFunc(strings.FieldsFunc(key, unicode.IsPunct), module.IsSecretName)
 }
 
@@ -68,7 +68,7 @@ func Scrub(err error, configs ...map[string]string) error {
 }
 
 func scrubText(text string, configs ...map[string]string) string {
-	// A shorter value is hidden only between quotes, as its letters are part of many a word.
+	// A shorter value is hidden only between quotes, because it could also be part of an ordinary word.
 	const distinctive = 6
 	var secrets []string
 	for _, config := range configs {
@@ -106,7 +106,7 @@ func (*Connection) Conceal(args map[string]any) map[string]any {
 
 // ConcealReply copies a server's description of an object, without the sensitive values at any depth.
 func ConcealReply(object map[string]any) map[string]any {
-	// A map is no value: a device may well be named secrets.
+	// Only plain values are hidden. A map under such a key may be a device that happens to be named "secrets".
 	return conceal(object, func(key string, value any) bool {
 		_, isMap := value.(map[string]any)
 		return !isMap && IsSensitive(key)

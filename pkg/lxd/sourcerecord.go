@@ -11,7 +11,7 @@ import (
 // Version 1.0.0 left the credentials in each server's URL.
 const SourcesProperty = "brisk.sources"
 
-// WithoutCredentials also handles an address that is no valid URL, as a password with odd characters makes it.
+// WithoutCredentials removes the login from an address, even if odd characters in the password make it an invalid URL.
 func WithoutCredentials(address string) string {
 	scheme, rest, isURL := strings.Cut(address, "://")
 	if parsed, err := url.Parse(address); !isURL || err == nil && parsed.User == nil {

@@ -24,7 +24,7 @@ func (c *Connection) tlsConfig(at endpoint) (*tls.Config, error) {
 	if err != nil && c.TrustToken != "" {
 		// Another task may be making the certificate just now.
 		if future, _ := c.futureCertificate(at.remote); future != "" || c.awaitCertificate(at.remote) {
-			// Until the enrolment has made one, the client shows none.
+			// Until the enrolment has created a certificate, the client presents none.
 			err, present = nil, func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 				made, _ := c.clientCertificate(at.remote)
 				return &made, nil
@@ -49,7 +49,8 @@ func (c *Connection) tlsConfig(at endpoint) (*tls.Config, error) {
 	}, nil
 }
 
-// certificateFiles finds the client's files. A name is empty if the task gives none, and none of the stems has such a file.
+// certificateFiles finds the client's certificate and key. A name is empty if the task gives none and no usual place has the
+// file. stems lists those places.
 func (c *Connection) certificateFiles(remote *Remote) (certFile, keyFile string, stems []string) {
 	if remote != nil && remote.dir != "" {
 		stems = []string{filepath.Join(remote.dir, "clientcerts", remote.name), filepath.Join(remote.dir, "client")}
@@ -86,7 +87,7 @@ func (c *Connection) clientCertificate(remote *Remote) (tls.Certificate, error) 
 	return pair, err
 }
 
-// serverTrust says which server is the right one. Empty, it leaves that to the system's authorities.
+// serverTrust says which server certificates to accept. If it is empty, the system's authorities decide.
 type serverTrust struct {
 	certificates []*x509.Certificate
 	fingerprint  string
@@ -117,7 +118,8 @@ func (c *Connection) serverTrust(remote *Remote) (trust serverTrust, err error) 
 }
 
 func decodeToken(text string) (token api.CertificateAddToken, err error) {
-	// The library's decoder also wants a client's name and the server's addresses, which a task has no use for.
+	// The library's decoder is not used, because it also requires a client name and server addresses, which a task does not
+	// need.
 	decoded, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
 	if err != nil || json.Unmarshal(decoded, &token) != nil || token.Fingerprint == "" {
 		return token, errors.New("trust_token is not a trust token; make one with `config trust add` on the server")

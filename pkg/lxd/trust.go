@@ -13,7 +13,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// trust is the server's trust in the client certificate, as a resource: enrolling is a change.
+// trust is a module.Resource for the server's trust in the client certificate, since enrolling counts as a change.
 type trust struct {
 	client  *Client
 	trusted bool
@@ -23,7 +23,7 @@ type trust struct {
 
 func (c *Client) ensureTrust(ctx context.Context) (bool, error) {
 	enrolment := &trust{client: c}
-	// A first look without the lock, so that trusted clients do not queue.
+	// The first check takes no lock, so that clients which are already trusted do not queue.
 	if trusted, err := enrolment.Observe(ctx); trusted || err != nil {
 		return trusted, err
 	}
@@ -58,7 +58,8 @@ func (t *trust) Plan(trusted bool) (plan module.Plan, err error) {
 	return plan, err
 }
 
-// ways lists the requests that may enrol the client. An untrusted one cannot tell Incus from LXD 5.0, which takes a token as a password.
+// ways lists the requests to try for enrolment. LXD 5.0 takes a token in the password field, and an untrusted client cannot
+// tell it from Incus.
 func (t *trust) ways() []Request {
 	options := t.client.options
 	add := func(field, value string) Request {
@@ -84,7 +85,8 @@ func (t *trust) enrol(ctx context.Context) (err error) {
 		if !api.StatusErrorCheck(refusal) {
 			return refusal
 		}
-		// A server that does not know the field says only this, and the other answer has the cause.
+		// A server that does not know the field only answers "not authorized". The other request's answer has the real
+		// cause.
 		if err == nil || notAuthorized.In(err) {
 			err = refusal
 		}

@@ -32,7 +32,7 @@ type tunnel struct {
 	path string
 
 	options *Connection
-	// stem begins the paths of the local sockets.
+	// stem is the common prefix of the local sockets' paths.
 	stem string
 }
 
@@ -54,14 +54,14 @@ func (t *tunnel) String() string {
 
 // prepare names the local sockets.
 func (t *tunnel) prepare(options *Connection) error {
-	// Not TMPDIR, which can be too long for a socket's path.
+	// TMPDIR is not used, because it can be too long for a socket's path.
 	dir := fmt.Sprint("/tmp/.brisk-virt-ssh-", os.Geteuid())
 	_ = os.Mkdir(dir, 0o700) // it usually exists
 	var stat syscall.Stat_t
 	if syscall.Lstat(dir, &stat) != nil || int(stat.Uid) != os.Geteuid() || stat.Mode != syscall.S_IFDIR|0o700 {
 		return fmt.Errorf("the tunnel's sockets need %s as a folder that only this user can enter; remove what is there", dir)
 	}
-	// Under another ssh or another configuration, the same name may lead to another host.
+	// HOME and PATH are part of the key, because with another ssh or configuration the same name may lead to another host.
 	key := sha256.Sum256(fmt.Appendf(nil, "%q", []string{t.String(), t.search(options), os.Getenv("HOME"), os.Getenv("PATH")}))
 	t.options, t.stem = options, filepath.Join(dir, fmt.Sprintf("%x", key[:10]))
 	return nil
@@ -90,7 +90,7 @@ func (t *tunnel) dial(ctx context.Context) (net.Conn, error) {
 
 // open leaves an ssh process in the background, which ends by itself once it is idle.
 func (t *tunnel) open(ctx context.Context) error {
-	// This ends before the request's own patience does, so that the error names ssh and no ssh is left waiting.
+	// This timeout is shorter than the request's, so that the error names ssh and no ssh process is left waiting.
 	patience := poll.Seconds(t.options.APITimeout) * 9 / 10
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("ssh did not connect within %s; check the host, or raise api_timeout", patience))
 	defer cancel()

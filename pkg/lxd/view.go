@@ -44,7 +44,7 @@ func featureOf(noun string) string {
 	return ""
 }
 
-// View says whose objects a project sees. One that has only a name has objects of its own.
+// View says whether a project sees its own objects or the default project's. A View with only a Name sees its own.
 type View struct {
 	Name   string
 	Exists bool
@@ -70,7 +70,7 @@ func viewOf(project *api.Project) View {
 	return View{Name: project.Name, Exists: true, config: MergeConfig(project.Config, nil)}
 }
 
-// Lacks gives the feature for want of which the project shares the default project's objects of a kind, or is empty.
+// Lacks returns the feature that is turned off if the project shares the default project's objects of a kind, or else "".
 func (v View) Lacks(noun string) string {
 	if feature := featureOf(noun); v.config != nil && !shared.IsTrue(v.config[feature]) {
 		return feature
@@ -113,7 +113,7 @@ func (v View) Uses(profiles []string, devices Devices) []module.Ref {
 	return refs
 }
 
-// OrShared adds the default project's namesakes, for a project whose features are not known yet.
+// OrShared adds the default project's objects of the same names. It is for a project whose features are not known yet.
 func OrShared(refs []module.Ref) []module.Ref {
 	for _, ref := range refs {
 		if featureOf(ref.Kind) != "" && ref.Scope != api.ProjectDefaultName {
@@ -123,7 +123,8 @@ func OrShared(refs []module.Ref) []module.Ref {
 	return refs
 }
 
-// Holders gives a client for each project that has objects of a kind of its own, or that a confined client sees.
+// Holders returns a client for each project that has its own objects of a kind. For a confined client, it returns only the
+// project whose objects that client sees.
 func (c *Client) Holders(ctx context.Context, noun string) (holders []*Client, err error) {
 	if noun == Project || noun == Pool {
 		return []*Client{c.In(api.ProjectDefaultName)}, nil
@@ -144,7 +145,7 @@ func (c *Client) Holders(ctx context.Context, noun string) (holders []*Client, e
 	return holders, nil
 }
 
-// Place gives the options that an entry needs to mean an object of the holder, in a fleet that has this client.
+// Place returns the options with which an entry in this client's fleet addresses the holder's project.
 func (c *Client) Place(holder *Client) module.Data {
 	if holder.Project == c.Project {
 		return module.Data{}

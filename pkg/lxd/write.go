@@ -26,7 +26,7 @@ type Request struct {
 	Header map[string]string
 }
 
-// OperationError is the server's word on a background job that failed.
+// OperationError is the server's error message for a background job that failed.
 type OperationError string
 
 func (e OperationError) Error() string { return string(e) }
@@ -59,8 +59,9 @@ func (c *Client) Submit(ctx context.Context, request Request) (*api.Operation, e
 	return &operation, c.decode(response, &operation)
 }
 
-// Rewrite sends what next makes of a fresh reading, until that is nil: on LXD 5.0 an ETag does not stop every lost update.
-// It sets wrote at the first write that succeeds. After that, another writer is no reason to give up.
+// Rewrite calls next and sends the request that it returns, until that is nil. next must read the object afresh, because on
+// LXD 5.0 an ETag does not prevent every lost update. Rewrite sets wrote at the first write that succeeds. After that it
+// retries if another writer interferes.
 func Rewrite(wrote *bool, next func() (*Request, error), write func(Request) error) error {
 	const tries = 10
 	for range tries {
@@ -76,8 +77,8 @@ func Rewrite(wrote *bool, next func() (*Request, error), write func(Request) err
 	return errors.New("the server does not keep the settings as written; look for another writer, or a value that it respells")
 }
 
-// Edit is Rewrite for the object at a path. Change gives the body to put, or nil if there is nothing to change.
-// With wrote, the step has had an effect already.
+// Edit calls Rewrite for the object at a path. change returns the body to put, or nil if there is nothing to change. wrote
+// says that the step has already had an effect.
 func Edit[T any](ctx context.Context, c *Client, path string, wrote bool, change func(now *T) (body any, err error), write func(context.Context, Request) error) error {
 	err := Rewrite(&wrote, func() (*Request, error) {
 		now := new(T)
@@ -97,7 +98,8 @@ func Edit[T any](ctx context.Context, c *Client, path string, wrote bool, change
 	return err
 }
 
-// IsServersWord tells a refusal or a failed job from a request whose outcome is unknown.
+// IsServersWord tells whether the server itself refused the request or failed the job. After any other error, the outcome is
+// unknown.
 func IsServersWord(err error) bool {
 	_, failed := errors.AsType[OperationError](err)
 	return failed || api.StatusErrorCheck(err)
@@ -124,8 +126,8 @@ var errLostTrack = errors.New("lost track of operation")
 // It is short, so that a server that has gone silent is noticed.
 const longPoll = 5 * time.Second
 
-// Wait follows an operation to its final status. Other answers, as from a cluster
-// member that only forwards, are not taken for an end.
+// Wait follows an operation to its final status. It keeps waiting after any other answer, such as one from a cluster member
+// that only forwards.
 func (c *Client) Wait(ctx context.Context, operation *api.Operation, timeout time.Duration) (*api.Operation, error) {
 	ctx, path := module.Live(ctx), Path("operations", operation.ID)
 	hold := max(time.Second, min(longPoll, timeout, poll.Seconds(c.options.APITimeout)/4)).Truncate(time.Second)
@@ -149,7 +151,7 @@ func (c *Client) Wait(ctx context.Context, operation *api.Operation, timeout tim
 		return operation, fmt.Errorf("%s: operation %s is still running after %s%s; it carries on, so run the task again, or raise operation_timeout: %w",
 			c.endpoint, operation.ID, timeout, progress(operation), err)
 	case api.StatusErrorCheck(err):
-		// Not wrapped: this status is about the operation's record, not about the object.
+		// The error is not wrapped, because its status is about the operation's record and not about the object.
 		return operation, fmt.Errorf("%s: %w %s (%s), as when the daemon restarts; run the task again", c.endpoint, errLostTrack, operation.ID, err.Error())
 	case err == nil && operation.StatusCode != api.Success:
 		if operation.Err == "" {

@@ -17,8 +17,8 @@ import (
 type Resource[S any] interface {
 	// String names the object in messages, for example: instance "web" in project "shop".
 	fmt.Stringer
-	// Locks names what the task may write, server included. Tasks on one host that
-	// share a name take turns.
+	// Locks names what the task may write, and each name includes the server. Tasks on one host that share a name take
+	// turns.
 	Locks() []string
 	// Observe only reads.
 	Observe(ctx context.Context) (S, error)
@@ -41,8 +41,8 @@ const conflictTries = 25
 
 type mayRefreshKey struct{}
 
-// MayRefresh tells Observe and Report whether they may have the server rebuild a cache, which can
-// go wrong and so is left out in check mode. It permits no other write.
+// MayRefresh tells Observe and Report whether they may ask the server to rebuild a cache. That can go wrong, so check mode
+// does not allow it. No other write is permitted.
 func MayRefresh(ctx context.Context) bool { return ctx.Value(mayRefreshKey{}) == true }
 
 func (r *Run) allowRefresh(ctx context.Context) context.Context {
@@ -122,7 +122,7 @@ func settle[S any](ctx context.Context, run *Run, resource Resource[S]) (outcome
 		if _, conflict := classify(err); !conflict || try == conflictTries {
 			break
 		}
-		// The jitter keeps writers on different hosts from colliding in step.
+		// The pause is random, so that writers on different hosts do not collide again on every try.
 		if err := poll.Sleep(ctx, rand.N(time.Duration(try)*40*time.Millisecond)); err != nil { //nolint:gosec // not a secret
 			return outcome, plan, err
 		}

@@ -11,9 +11,11 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/pyvalue"
 )
 
-// Parse is argspec.Parse with the checks that keep a value from changing its meaning on the way.
-// It takes over the secrets and notices, and remembers blank selectors for a destructive plan.
+// Parse calls argspec.Parse on the tidied arguments, and also refuses values that YAML retyped and placeholders that were
+// copied from a result. It records the secrets and warnings, and remembers blank selectors so that a destructive plan can
+// be refused.
 func (r *Run) Parse(spec argspec.Spec, name string, args map[string]any) (map[string]any, error) {
+	args = TidyArguments(spec, args)
 	r.noteURLPasswords(args)
 	validated, err := argspec.Parse(spec, name, args)
 	r.Adopt(validated)
@@ -39,6 +41,9 @@ func (r *Run) checkIntent(spec argspec.Spec, given, values map[string]any, prefi
 				r.blanks = append(r.blanks, fmt.Errorf("%s is blank, as from an empty variable, and this task deletes or replaces something; %s", name, option.Selects))
 			})
 		}
+		if option.Restricts && isGiven && raw == nil {
+			refusals = append(refusals, fmt.Errorf("%s is null, as from an empty variable, which would allow everything; give a value, or leave the option out if you mean that", name))
+		}
 		if option.Sub != nil {
 			for i, item := range asList(value) {
 				inner, _ := item.(map[string]any)
@@ -55,8 +60,11 @@ func (r *Run) checkIntent(spec argspec.Spec, given, values map[string]any, prefi
 		}
 		if option.Type == argspec.Bytes && IsBareSize(pyvalue.Str(raw)) {
 			refusals = append(refusals, fmt.Errorf("%s is %[2]v, which without a unit means bytes; give a unit, as in %[2]vG", name, raw))
+		} else if option.BareFrom > 0 && isBareBelow(pyvalue.Str(raw), option.BareFrom) {
+			refusals = append(refusals, fmt.Errorf("%s is %[2]v, which without a unit means bytes; give a unit, as in %[2]vKiB or 2GiB", name, raw))
 		}
-		// No result hides a whole option that is not secret, so there the word is the user's own.
+		// A result never shows Hidden for a whole option that is not secret. In such an option, the word is the user's own
+		// text.
 		if !option.TakesMasks && (value != Hidden || option.Secret) {
 			refusals = append(refusals, refuseMasks(name, value))
 		}
@@ -65,9 +73,11 @@ func (r *Run) checkIntent(spec argspec.Spec, given, values map[string]any, prefi
 }
 
 // IsBareSize tells whether a size is a number without a unit, and too small to have been meant as bytes.
-func IsBareSize(size string) bool {
+func IsBareSize(size string) bool { return isBareBelow(size, 1<<20) }
+
+func isBareBelow(size string, limit int64) bool {
 	number, err := strconv.ParseFloat(strings.TrimSpace(size), 64)
-	return err == nil && number > 0 && number < 1<<20
+	return err == nil && number > 0 && number < float64(limit)
 }
 
 // lookUp lets an alias win over the name, as validation does.
@@ -81,8 +91,8 @@ func lookUp(option argspec.Option, args map[string]any) (value any, given bool) 
 	return value, given
 }
 
-// isBlank also counts null, which is what a variable with nothing after its colon gives,
-// and the number 0, which is what the int filter makes of an empty one.
+// isBlank tells whether an option is empty text, null or the number 0. A variable with nothing after its colon gives null,
+// and Jinja's int filter turns an empty variable into 0.
 func isBlank(raw any, given bool, value any) bool {
 	text, isText := value.(string)
 	return given && (raw == nil || !isText && pyvalue.Str(value) == "0") || isText && strings.TrimSpace(text) == ""
@@ -95,7 +105,7 @@ func asList(value any) []any {
 	return []any{value}
 }
 
-// freeTexts returns the given values that the option takes as text, to the letter.
+// freeTexts returns the given values whose exact spelling matters, because the option takes them as free text.
 func freeTexts(option argspec.Option, raw any) []any {
 	kind, items := option.Type, []any{raw}
 	if kind == argspec.List {

@@ -6,11 +6,11 @@ import (
 	"fmt"
 )
 
-// Job is a Resource with its Run, and without the type of its snapshot.
+// Job is a Resource bound to its Run. It hides the snapshot's type, so that a fleet can hold jobs of different kinds.
 type Job interface {
 	// Converge does the whole job.
 	Converge(ctx context.Context) error
-	// Draft observes and plans, and writes nothing. Its error is one of observing.
+	// Draft observes and plans, and writes nothing. It only returns an error if observing fails.
 	Draft(ctx context.Context) (*Draft, error)
 }
 
@@ -41,10 +41,10 @@ func (j job[S]) scrub(err error) error {
 
 func (j job[S]) Converge(ctx context.Context) error { return j.scrub(Converge(ctx, j.run, j.resource)) }
 
-// Draft is a plan that a fleet may still amend, before it has anything written.
+// Draft is a plan that a fleet may still amend before anything is written.
 type Draft struct {
 	Plan
-	// Amended means that the plan counts on other jobs, so the object is looked at again even if it has no steps.
+	// Amended means that the plan depends on other jobs, so the object is observed again even if the plan has no steps.
 	Amended bool
 
 	run     *Run
@@ -74,10 +74,10 @@ func (j job[S]) Draft(ctx context.Context) (*Draft, error) {
 	return draft, draft.explain(err)
 }
 
-// Refusal is what Converge would refuse the plan for, or nil.
+// Refusal returns the error with which Converge would refuse the plan, or nil.
 func (d *Draft) Refusal() error { return d.explain(d.run.judge(d.Plan, d.refusal)) }
 
-// Refuse adds a reason that no earlier task can take away.
+// Refuse refuses the plan in check mode too. It is for a reason that no earlier task could remove.
 func (d *Draft) Refuse(err error) { d.refusal = cmp.Or(d.refusal, err) }
 
 // Spare drops the plan, so that the object stays as it is. The reasons are warnings.

@@ -13,7 +13,7 @@ import (
 type Wish[C any] interface {
 	argspec.Declarer
 	fmt.Stringer
-	// Check reads the options once they are filled, and does no I/O. The run takes the object's result.
+	// Check validates the options once they are filled, and does no I/O. The object's result goes to run.
 	Check(run *Run) error
 	// On gives the wish its server. Calling it again moves the job to another connection.
 	On(client C) Job
@@ -22,30 +22,30 @@ type Wish[C any] interface {
 // Entry is a Wish that can stand in a fleet. Its methods may be called after On.
 type Entry[C any] interface {
 	Wish[C]
-	// Refs lists what the options call the object. The first is one that no other object has.
+	// Refs lists the names that the options give the object. The first is unique to it.
 	Refs() []Ref
 	// Needs lists what the options may refer to. It only suggests an order, so it may name too much.
 	Needs() []Ref
-	// Absent tells whether the object is to go.
+	// Absent tells whether the object is to be removed.
 	Absent() bool
 }
 
 // Builtin is an Entry whose object may be one that the server cannot do without.
 type Builtin interface {
 	IsBuiltin() bool
-	// LetGo replaces the object's removal: it only stops using what ends.
+	// LetGo keeps the object instead of removing it. The object only stops using the things for which ends returns true.
 	LetGo(ends func(Ref) bool)
 }
 
 // Kind is one kind of object. It is a section of its back end's fleet, and a part of the export.
 type Kind[C any] struct {
-	// Section is the fleet's option, and Module the one whose options an entry takes.
+	// Section is the fleet's option for this kind. Module names the module whose options an entry takes.
 	Section, Module string
-	// Doc is what the section's description has to add, in Ansible's markup.
+	// Doc is extra text for the section's description, in Ansible's markup.
 	Doc string
 	// Machine marks the kind to which the fleet's defaults and serial apply.
 	Machine bool
-	// Defaults names the option that a back end's second kind of machine has in place of defaults.
+	// Defaults names the option that holds this kind's defaults. Only a back end's second kind of machine sets it.
 	Defaults string
 	// HoldsData marks a kind that is never pruned, and that a fleet only removes if it created the object.
 	HoldsData bool
@@ -66,7 +66,7 @@ type Kind[C any] struct {
 type Found struct {
 	// Ref is among the Refs or the Links.Is of any entry for the object.
 	Ref Ref
-	// Name is its key in a section, and Qualifier what tells it from others of that name, or stands in for a name that it lacks.
+	// Name is its key in a section. Qualifier distinguishes it from others of that name, and is the key if it has no name.
 	Name, Qualifier string
 	// Owner is the fleet that created it, if any.
 	Owner string

@@ -98,8 +98,8 @@ func (r *response) execute(ctx context.Context, modules []Module, req request) e
 	return err
 }
 
-// Concealer is a Task whose free-form options can hold values that must not be echoed in
-// the result's invocation, yet are too ordinary to mask wherever they occur.
+// Concealer is a Task whose free-form options can hold private values. They must not be echoed in the result's invocation,
+// but may be common words that cannot be masked everywhere.
 type Concealer interface {
 	// Conceal returns a copy of the arguments that is fit to show. They may be invalid.
 	Conceal(args map[string]any) map[string]any

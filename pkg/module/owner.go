@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// Own names the fleet that marks what the task creates.
+// Own sets the name of the fleet. Objects that the task creates are marked with it.
 func (r *Run) Own(owner string) { r.owner = owner }
 
-// Owner is the fleet that marks what the task creates, or is empty.
+// Owner returns the name that Own set, or "".
 func (r *Run) Owner() string {
 	for r.parent != nil {
 		r = r.parent
@@ -17,11 +17,11 @@ func (r *Run) Owner() string {
 	return r.owner
 }
 
-// OnlyOwn has the job refused if, when its turn comes, the object is not one that the fleet created.
+// OnlyOwn makes the job fail if, by the time it runs, the object is not one that the fleet created.
 func (r *Run) OnlyOwn() { r.onlyOwn = true }
 
-// OwnerMark is the text that says which fleet created an object. It holds a digest of the object's
-// identity, so that it does not count on a copy. It is empty without an owner, and part of the stored format.
+// OwnerMark returns the text that records which fleet created an object, or "" without an owner. It includes a digest of the
+// object's identity, so that the mark is not valid on a copy. Servers store this text, so its format must not change.
 func OwnerMark(owner string, identity ...string) string {
 	if owner == "" {
 		return ""

@@ -11,8 +11,8 @@ import (
 
 var asterisks = regexp.MustCompile(`\*+`)
 
-// splitAtMasks returns the text around each mask. Only a run of exactly eight asterisks
-// is a mask, so that a banner in a user's text is none.
+// splitAtMasks returns the text around each mask. Only a run of exactly eight asterisks is a mask, so that a user's banner
+// of asterisks is not mistaken for one.
 func splitAtMasks(text string) (parts []string) {
 	start := 0
 	for _, run := range asterisks.FindAllStringIndex(text, -1) {
@@ -59,7 +59,7 @@ func Keep(wanted, stored string) (string, error) {
 	return "", ErrPlaceholder
 }
 
-// refuseMasks guards the options whose modules have no stored value to put in a mask's place.
+// refuseMasks refuses any placeholder in the value. It is for options that have no stored value to replace one with.
 func refuseMasks(name string, value any) error {
 	switch v := value.(type) {
 	case string:

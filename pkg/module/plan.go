@@ -15,7 +15,7 @@ type Plan struct {
 	// Blocked lists what stands in the way, such as an object's users. It fails the task before
 	// its first write, but only warns in check mode, since an earlier task may remove it.
 	Blocked []error
-	// OnlyReads means that the task is a question, which is no change even where it cannot be answered yet.
+	// OnlyReads means that the task only reads. It reports no change in check mode, even if a dependency is missing.
 	OnlyReads bool
 	// Unforeseeable means that only the steps themselves can tell what they change, so check mode skips the task.
 	Unforeseeable bool
@@ -118,8 +118,8 @@ func Conflict(err error) error {
 	return refusal{error: err, conflict: true}
 }
 
-// Replan ends a step that has only prepared the ground. The runtime observes and plans again, and the
-// step does not count as a change. The reason is the task's failure if that goes on for ever.
+// Replan ends a step that only prepared for the real work. The runtime observes and plans again, and the step does not count
+// as a change. If that keeps happening, the task fails with the reason.
 func Replan(reason string) error { return refusal{error: errors.New(reason), conflict: true} }
 
 type partial struct{ error }
@@ -134,7 +134,7 @@ func Partial(err error) error {
 	return partial{err}
 }
 
-// classify goes by the outermost mark.
+// classify tells how an error was marked by Refused, Conflict or Partial. The outermost mark wins.
 func classify(err error) (refused, conflict bool) {
 	for ; err != nil; err = errors.Unwrap(err) {
 		switch mark := err.(type) { //nolint:errorlint // this loop is the unwrapping

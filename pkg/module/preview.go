@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// preview is one look at a server, from which a fleet drafts all of its plans. It lets a back end
-// read a listing once in place of each object, and note what earlier plans will leave.
+// preview caches the reads from which a fleet drafts all of its plans. It lets a back end read one listing instead of each
+// object, and note what earlier plans will change.
 type preview struct {
 	began time.Time
 	// known maps keys to results.
@@ -21,13 +21,13 @@ func WithPreview(ctx context.Context) context.Context {
 	return context.WithValue(ctx, previewKey{}, &preview{began: time.Now()})
 }
 
-// Live leaves any preview, for reads that wait for something to change.
+// Live returns a context outside any preview, for reads that wait for something to change.
 func Live(ctx context.Context) context.Context { return context.WithValue(ctx, previewKey{}, nil) }
 
 // InPreview tells whether reads may come from a preview.
 func InPreview(ctx context.Context) bool { return ctx.Value(previewKey{}) != nil }
 
-// ReadTime is a time before all that is read under the context from now on.
+// ReadTime returns a time that is no later than any read made under ctx from now on, even one served from a preview.
 func ReadTime(ctx context.Context) time.Time {
 	if p, ok := ctx.Value(previewKey{}).(*preview); ok {
 		return p.began
@@ -35,7 +35,7 @@ func ReadTime(ctx context.Context) time.Time {
 	return time.Now()
 }
 
-// Remember calls read once for each key and type of a preview, and every time outside one.
+// Remember caches the result of read in the preview, by key and type. Outside a preview it calls read every time.
 func Remember[T any](ctx context.Context, key string, read func() (T, error)) (T, error) {
 	p, ok := ctx.Value(previewKey{}).(*preview)
 	if !ok {
@@ -46,8 +46,8 @@ func Remember[T any](ctx context.Context, key string, read func() (T, error)) (T
 	return once.(func() (T, error))()
 }
 
-// Notes is a map of the preview's, in which a back end keeps what earlier plans will leave.
-// Outside a preview it is always empty. It is not safe for concurrent writes.
+// Notes returns a map that lasts as long as the preview. A back end records in it what earlier plans will change. Outside a
+// preview it is always empty. It is not safe for concurrent writes.
 func Notes[K comparable, V any](ctx context.Context, key string) map[K]V {
 	notes, _ := Remember(ctx, key, func() (map[K]V, error) { return map[K]V{}, nil })
 	return notes

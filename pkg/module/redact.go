@@ -39,8 +39,8 @@ var shapes = sync.OnceValue(func() secretShapes {
 	}
 })
 
-// Redact masks what is a secret by its shape: the credentials of a URL, a private key, and the
-// value under a secret name, as in an XML attribute, a query, a command line or a dictionary as text.
+// Redact masks text that looks like a secret: the credentials of a URL, a private key, or a value with a secret's name. It
+// finds such values in XML attributes, queries, command lines and printed dictionaries.
 func Redact(text string) string {
 	if strings.Contains(text, "://") && strings.Contains(text, "@") {
 		text = shapes().urlPassword.ReplaceAllString(text, "${1}"+maskedPart+"@")

@@ -11,15 +11,15 @@ type Ref struct {
 	Kind, Scope, Name string
 }
 
-// Links tell a fleet how one object's plan bears on the others.
+// Links tell a fleet how one object's plan affects the others.
 type Links struct {
-	// Is lists what the object turned out to go by, such as an id or a path.
+	// Is lists further names of the object that observing revealed, such as an id or a path.
 	Is []Ref
-	// Makes lists what the steps bring into being, and Ends what they do away with.
+	// Makes lists what the steps create, and Ends what they remove.
 	Makes, Ends []Ref
 	// Uses lists what the object comes to depend on through the steps, and Releases what it stops depending on.
 	Uses, Releases []Ref
-	// Reads lists what the steps need for their own duration, such as the source of a copy.
+	// Reads lists what the steps need only while they run, such as the source of a copy.
 	Reads []Ref
 	// Takes lists what the object cannot share, such as a subnet. A plan that ends one of these goes first.
 	Takes []Ref
@@ -42,10 +42,11 @@ type about struct {
 
 func (a about) Unwrap() error { return a.error }
 
-// About says which object an entry of Plan.Missing or Plan.Blocked concerns, so that a fleet can see to it.
+// About records which object an entry of Plan.Missing or Plan.Blocked concerns. A fleet can then drop the entry if another
+// of its plans creates or removes that object.
 func About(ref Ref, err error) error { return about{err, ref} }
 
-// Supply drops each missing thing that comes, and tells whether there was one.
+// Supply drops the entries of Missing for which comes returns true, and tells whether it dropped any.
 func (p *Plan) Supply(comes func(Ref) bool) bool {
 	had := len(p.Missing)
 	p.Missing = slices.DeleteFunc(slices.Clone(p.Missing), func(err error) bool {
@@ -55,7 +56,7 @@ func (p *Plan) Supply(comes func(Ref) bool) bool {
 	return len(p.Missing) < had
 }
 
-// Clear drops each obstacle and each user that goes, and tells whether there was one.
+// Clear drops the obstacles and users in Blocked for which goes returns true, and tells whether it dropped any.
 func (p *Plan) Clear(goes func(Ref) bool) (cleared bool) {
 	var left []error
 	for _, err := range p.Blocked {

@@ -48,7 +48,7 @@ func readRequest(input io.Reader) (request, error) {
 		verbosity, _ := number.Int64()
 		req.verbosity = int(verbosity)
 	}
-	// Behind the launcher, Ansible's own key names the launcher.
+	// When the launcher starts the binary, _ansible_module_name names the launcher. So _brisk_module wins.
 	for _, key := range []string{"_ansible_module_name", "_brisk_module"} {
 		if name, ok := args[key].(string); ok {
 			req.module = name[strings.LastIndex(name, ".")+1:]

@@ -32,7 +32,7 @@ func (r *response) write(output io.Writer, failure error) bool {
 	if encoder.Encode(result) != nil {
 		return false
 	}
-	// Ansible splits the output into lines, and this is the one line break of Python's that the encoder leaves.
+	// Ansible splits the output into lines. U+0085 is the only one of Python's line breaks that the encoder does not escape.
 	_, err = output.Write(bytes.ReplaceAll(text.Bytes(), []byte("\u0085"), []byte(`\u0085`)))
 	return err == nil && failure == nil
 }
@@ -90,7 +90,8 @@ func (r *response) masked(result Data) (Data, error) {
 	}
 	var secrets, urlPasswords []string
 	r.run.locked(func() { secrets, urlPasswords = r.run.secrets, r.run.urlPasswords })
-	// An error may quote a URL's password alone. Elsewhere the same letters are somebody's data.
+	// An error may quote a URL's password without the URL, so messages mask it everywhere. In other keys, the same letters
+	// outside a URL are the user's data.
 	inMessages, inEchoes, inData := newMasker(slices.Concat(secrets, urlPasswords), nil), newMasker(secrets, urlPasswords), newMasker(secrets, urlPasswords)
 	if r.run.reveal {
 		inData = newMasker(secrets, nil)

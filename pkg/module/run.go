@@ -41,8 +41,8 @@ type Run struct {
 	finishers    []func()
 }
 
-// Part returns a Run for one of a task's many objects. Its warnings, secrets and changes
-// reach the task, the changes under the label; its actions and result keys stay with it.
+// Part returns a Run for one of a task's many objects. Its warnings and secrets go to the task's Run, and so do its changes,
+// under the label. It keeps its own actions and result keys.
 func (r *Run) Part(label string) *Run {
 	return &Run{Verbosity: r.Verbosity, check: r.check, reveal: r.reveal, parent: r, label: label}
 }
@@ -56,7 +56,7 @@ func (r *Run) locked(do func()) {
 // Reveals tells whether the task asks for the secrets that results normally hide.
 func (r *Run) Reveals() bool { return r.reveal }
 
-// blankSelectors gives the refusal that a destructive plan gets, or nil.
+// blankSelectors returns the error for a destructive plan if an option that selects the object is blank, or else nil.
 func (r *Run) blankSelectors() error {
 	var blanks []error
 	for ; r != nil; r = r.parent {
@@ -80,7 +80,7 @@ func (r *Run) Warn(warnings ...string) {
 	}
 }
 
-// warnAbout gives one warning for all the objects that it holds for.
+// warnAbout warns about an object. Objects with the same text share one warning.
 func (r *Run) warnAbout(object, text string) {
 	if r.parent != nil {
 		r.parent.warnAbout(object, text)

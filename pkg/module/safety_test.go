@@ -204,6 +204,9 @@ func FuzzMaskedTextIsKnownAgain(f *testing.F) {
 		}
 		if masked := newMasker([]string{strings.ToValidUTF8(secret, "?")}, nil).maskText(text); masked != text {
 			require.True(t, IsMasked(masked), "%q became %q", text, masked)
+			kept, err := Keep(masked, text)
+			require.NoError(t, err, "%q became %q", text, masked)
+			require.Equal(t, text, kept)
 		}
 	})
 }

@@ -18,11 +18,12 @@ const (
 type masker struct {
 	secrets  []string
 	replacer *strings.Replacer
-	// showsShapes leaves alone what only looks like a secret.
+	// showsShapes turns off Redact, so that only the known secrets are masked.
 	showsShapes bool
 }
 
-// marker stands for a mask while asterisks beside it are folded into it. It is not valid UTF-8, so no result holds it.
+// marker temporarily replaces a secret, while neighbouring asterisks are merged into its mask. It is not valid UTF-8, so it
+// cannot occur in a result.
 const marker = "\xff"
 
 // newMasker masks the secrets wherever they stand, and the passwords inside URLs only.
@@ -32,13 +33,13 @@ func newMasker(secrets, urlPasswords []string) masker {
 		if secret == "" {
 			continue
 		}
-		// Errors quote what they complain about, and URLs escape it.
+		// A secret may appear quoted in an error or escaped in a URL, so those spellings are masked too.
 		quoted := strconv.Quote(secret)
 		encoded, _ := json.Marshal(secret)
 		spellings = append(spellings, secret, quoted[1:len(quoted)-1], string(encoded[1:len(encoded)-1]),
 			url.QueryEscape(secret), url.PathEscape(secret))
 	}
-	// Longest first, so that a secret which contains another goes whole.
+	// The longest comes first, so that a secret which contains another is masked whole.
 	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	spellings = slices.Compact(spellings)
 	pairs := make([]string, 0, 2*len(spellings))
@@ -99,7 +100,7 @@ func (r *Run) noteURLPasswords(args map[string]any) {
 func urlSecrets(value any) (secrets []string) {
 	switch v := value.(type) {
 	case string:
-		// No url.Parse: a URL that it rejects still shows up in the error.
+		// This avoids url.Parse, because a URL that it rejects still shows up in the error and must be masked.
 		scheme, rest, isURL := strings.Cut(v, "://")
 		if at := strings.LastIndex(rest, "@"); isURL && at > 0 && !strings.ContainsAny(scheme, " \n") {
 			if user, password, ok := strings.Cut(rest[:at], ":"); ok && password != "" && !strings.Contains(user, "/") && !isPortAndPath(password) {

@@ -20,7 +20,7 @@ type Use struct {
 
 // User is one thing that depends on another.
 type User struct {
-	// Ref is zero for what no task can manage.
+	// Ref is zero if the user is something that no task can manage.
 	Ref Ref
 	// Label names it in messages, as in: guest "web".
 	Label string

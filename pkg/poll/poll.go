@@ -32,7 +32,7 @@ func Until(ctx context.Context, timeout, longestPause time.Duration, check func(
 
 type onWaitKey struct{}
 
-// OnWait has each pause under the context call notify first. That may be nil.
+// OnWait returns a context under which Sleep calls notify before each pause. notify may be nil.
 func OnWait(ctx context.Context, notify func()) context.Context {
 	return context.WithValue(ctx, onWaitKey{}, notify)
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
-// ipv4Grace is how long a guest that has just started may take to add an IPv4 address to one of IPv6.
+// ipv4Grace is how long to wait for an IPv4 address once a guest that has just started has an IPv6 one.
 const ipv4Grace = 15 * time.Second
 
 // AddressWait holds the options that have a task wait for its guest's address.
@@ -28,7 +28,7 @@ type AddressWait struct {
 	timeout int
 }
 
-// Spec declares them. The source is a sentence on where the address comes from.
+// Spec declares the options. source is a sentence for the docs that says where the address comes from.
 func (w *AddressWait) Spec(source string) argspec.Spec {
 	return argspec.Spec{Options: []argspec.Option{
 		{Name: "wait_for_ip", Into: &w.Wanted, Default: false,
@@ -43,7 +43,7 @@ func AddressReturn() module.Return {
 		Doc: "The guest's first address, IPv4 before IPv6, and never a link-local one. None unless the guest runs."}
 }
 
-// Assess blocks a plan that leaves a guest running with a configuration which can never give an address.
+// Assess blocks a plan if the guest's configuration means that it can never report an address.
 func (w *AddressWait) Assess(plan *module.Plan, kind string, config map[string]string) {
 	switch {
 	case !w.Wanted:
@@ -88,7 +88,7 @@ func (w *AddressWait) Report(ctx context.Context, client *Client, data module.Da
 	if data["ip_address"] = nil; simulated || now == nil || now.State != Running {
 		return nil
 	}
-	// The server would say that the agent is not running, as it does while a guest boots.
+	// This is checked here, because the server would only say that the agent is not running, as it does while a guest boots.
 	if change, waits := now.Pending["agent"]; waits && !enablesAgent(string(change.Value)) {
 		return errors.New("wait_for_ip: the guest agent is still off; restart the VM, since agent only takes effect then")
 	}
@@ -160,7 +160,7 @@ func (i guestInterface) usable() (addresses []netip.Addr) {
 
 func (c *Client) interfaces(ctx context.Context, guest *Guest) (interfaces []guestInterface, err error) {
 	if guest.Type == LXC {
-		// Get would not take the null of a container that is down.
+		// This avoids Get, which rejects the null that the server returns for a stopped container.
 		data, err := c.call(ctx, http.MethodGet, guest.Path("/interfaces"), nil)
 		if err == nil && (len(data) == 0 || string(data) == "null") {
 			return nil, errors.New("the container has stopped; see its log on the node")

@@ -7,16 +7,16 @@ import (
 	"strings"
 )
 
-// Cause is a reason for a failure, as the phrases that say so. The server has no error codes.
+// Cause is a reason for a failure, given as the phrases to look for in the error text. The server has no error codes.
 type Cause []string
 
-// The causes. These are all the words of the server's that the modules go by.
+// The causes. The modules depend on no other error texts of the server.
 var (
 	gone          = Cause{".conf' does not exist"}
 	stale         = Cause{"checksum mismatch (", "detected modified configuration"}
 	guestBusy     = Cause{"can't lock file '/var/lock/qemu-server/", "can't lock file '/run/lock/lxc/"}
 	storageLocked = Cause{"can't lock file '/var/lock/pve-manager/pve-storage-"}
-	// A shared storage is busy if both of these are said.
+	// A shared storage is busy if the error matches both of these.
 	sharedStorage, lockTimeout = Cause{"cfs-lock 'storage-"}, Cause{"got lock request timeout"}
 	onlyForRoot                = Cause{"only root can", "Only root may", "only allowed for root@pam"}
 	leftPending                = Cause{"hotplug problem"}

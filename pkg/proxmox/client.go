@@ -58,7 +58,7 @@ type Limits struct {
 	chosen     bool
 }
 
-// StopGrace is for the server's own work once a guest's time to shut down is over.
+// StopGrace is the extra time that the server gets to finish after a guest's shutdown timeout.
 const StopGrace = 30 * time.Second
 
 // DefaultTimeout is the timeout that the Python modules have, which is too short for a copy.
@@ -71,7 +71,8 @@ func limits(timeout int) Limits {
 	return Limits{Task: poll.Seconds(timeout), Copy: poll.Seconds(timeout), chosen: true}
 }
 
-// Start is for the start of a VM. Unless the task sets a timeout, it outlasts the time that the server gives QEMU.
+// Start returns how long to wait for a VM to start. Unless the task sets a timeout, that is longer than the server waits for
+// QEMU.
 func (l Limits) Start(config map[string]string) time.Duration {
 	if l.chosen {
 		return l.Task
@@ -152,7 +153,7 @@ func (c *Client) Get(ctx context.Context, path string, into any) error {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	// No read answers with null, which must not pass for an empty list.
+	// A valid read never returns null, so null must not be taken for an empty list.
 	if decoder.Decode(into) != nil || string(data) == "null" {
 		return c.explain(errNotTheAPI)
 	}
@@ -198,8 +199,8 @@ func (c *Client) Write(ctx context.Context, method, path string, params Params, 
 	return markEffect(err)
 }
 
-// undoesItself tells the calls that leave no stray volume when they fail. The digest stops the repeat of an update
-// that got halfway. A restore leaves an empty VM.
+// undoesItself tells whether a call is safe to repeat, because it leaves no stray volume when it fails. If an update got
+// halfway, its digest makes the repeat fail. A restore is not safe, since it leaves an empty VM.
 func undoesItself(path string, params Params) bool {
 	call := path[strings.LastIndex(path, "/")+1:]
 	return slices.Contains([]string{"clone", "config", "move_disk", "resize", "qemu", "lxc"}, call) && params["archive"] == ""

@@ -31,7 +31,7 @@ func (n Nodes) Up() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(n)), func(node string) bool { return !n[node] })
 }
 
-// Has refuses a name that is no node's.
+// Has returns an error if the cluster has no node of that name.
 func (n Nodes) Has(node string) error {
 	if _, ok := n[node]; !ok {
 		return fmt.Errorf("node '%s' does not exist in cluster; its nodes are %s", node, names(n))
@@ -39,7 +39,7 @@ func (n Nodes) Has(node string) error {
 	return nil
 }
 
-// Usable also refuses a node that is down.
+// Usable returns an error if the node does not exist or is down.
 func (n Nodes) Usable(node string) error {
 	if up, ok := n[node]; ok && !up {
 		return fmt.Errorf("node '%s' is offline; bring it back, or choose another", node)
@@ -66,8 +66,8 @@ type storageTraits struct {
 	Enabled, Shared        Text
 }
 
-// Storages lists a node's storages for disks, and those for ISOs if one of the configurations has a CD.
-// The server probes each storage that it lists, and a backup share that is down would hang it.
+// Storages lists a node's storages for disks, and those for ISOs if one of the configurations has a CD. It asks for no
+// others, because the server probes each storage that it lists, and a backup share that is down would hang it.
 func (c *Client) Storages(ctx context.Context, node string, configs ...map[string]string) (Storages, error) {
 	content := "images,rootdir"
 	for _, config := range configs {
@@ -91,7 +91,7 @@ func (c *Client) StoragesFor(ctx context.Context, node, content string) (Storage
 	return storages, err
 }
 
-// Lacking has an error for each storage that is not there. Empty names are skipped.
+// Lacking returns an error for each wanted storage that is not usable. Empty names are skipped.
 func (s Storages) Lacking(wanted ...string) (missing []error) {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(wanted))) {
 		if !s.usable[name] && name != "" {
@@ -102,7 +102,7 @@ func (s Storages) Lacking(wanted ...string) (missing []error) {
 	return missing
 }
 
-// LocalOf picks the volumes that are known to be on storage of the node's own.
+// LocalOf picks the volumes that are known to be on the node's local storage.
 func (s Storages) LocalOf(volumes []string) []string {
 	return slices.DeleteFunc(slices.Clone(volumes), func(volume string) bool {
 		name, _, _ := strings.Cut(volume, ":")
@@ -110,10 +110,10 @@ func (s Storages) LocalOf(volumes []string) []string {
 	})
 }
 
-// IsLocal tells that a storage is known to be the node's own.
+// IsLocal tells whether a storage is known to be local to the node.
 func (s Storages) IsLocal(name string) bool { return s.usable[name] && s.traits[name].Shared != "1" }
 
-// MakesBases tells that a storage is known to turn a template's disks into base volumes. Plain LVM and iSCSI do not.
+// MakesBases tells whether a storage is known to turn a template's disks into base volumes. Plain LVM and iSCSI do not.
 func (s Storages) MakesBases(name string) bool {
 	return slices.Contains(strings.Fields("btrfs cifs dir glusterfs lvmthin nfs rbd zfs zfspool"), s.traits[name].Type)
 }

@@ -46,7 +46,7 @@ func (c *Connection) Connect(ctx context.Context, run *module.Run, timeout int) 
 	client.http = &http.Client{Transport: &httpguard.Transport{
 		Endpoint: "https://" + address, Patience: client.patience,
 		PingPath: "/api2/json/access/domains", WriteLimit: client.Limits.Copy, WriteLimitOption: "timeout",
-		// A write on a connection that the server is about to close would have an unknown outcome.
+		// Idle connections are closed early. A write on one that the server is about to close would have an unknown outcome.
 		Next: &http.Transport{TLSClientConfig: trust, Proxy: http.ProxyFromEnvironment, IdleConnTimeout: 3 * time.Second, MaxIdleConnsPerHost: keptConnections},
 	}}
 	if c.password != "" {

@@ -19,7 +19,7 @@ import (
 
 var errNotTheAPI = errors.New("the reply is not what the Proxmox VE API sends; check api_host and api_port, and any proxy in between")
 
-// serverError is the server's own word on a request or on a task.
+// serverError is the server's own error for a request or a task.
 type serverError struct {
 	// status is the HTTP status, or 0 for a task that failed.
 	status int
@@ -36,26 +36,26 @@ func status(err error) int {
 	return 0
 }
 
-// IsGone tells that a guest is not, or no longer, on the node that was asked.
+// IsGone tells whether the error means that a guest is not, or no longer, on the node that was asked.
 func IsGone(err error) bool { return gone.In(err) }
 
-// IsUnreachable tells that the node which was asked could not pass a call on to another.
+// IsUnreachable tells whether the node that was asked could not pass a call on to another.
 func IsUnreachable(err error) bool {
 	return status(err) == pve.StatusNodeConnectFailed || status(err) == pve.StatusNodeRequestFailed
 }
 
-// IsDeclined tells that the server itself would not or could not answer a read, as for want of a privilege.
+// IsDeclined tells whether the server itself refused or failed a read, for example for a missing privilege.
 func IsDeclined(err error) bool {
 	return slices.Contains([]int{http.StatusForbidden, http.StatusInternalServerError, http.StatusNotImplemented}, status(err))
 }
 
-// TaskFailed tells that the server began a task, and that the task has ended with an error.
+// TaskFailed tells whether the server began a task that then ended with an error.
 func TaskFailed(err error) bool {
 	failure, ok := errors.AsType[*serverError](err)
 	return ok && failure.status == 0
 }
 
-// IsStorageBusy tells that a task gave up waiting for its turn at a storage, as beside many clones.
+// IsStorageBusy tells whether a task gave up waiting for a storage's lock, as happens during many clones.
 func IsStorageBusy(err error) bool {
 	return storageLocked.In(err) || sharedStorage.In(err) && lockTimeout.In(err)
 }
@@ -113,7 +113,7 @@ func (c *Client) explainRefusal(refusal *pve.APIError) error {
 	return failure
 }
 
-// oneLine also bounds what a server can put into a message.
+// oneLine puts a server's text on one line, and limits its length.
 func oneLine(text string) string {
 	const longest = 1000
 	if text = strings.Join(strings.Fields(text), " "); len(text) > longest {

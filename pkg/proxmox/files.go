@@ -76,7 +76,8 @@ func (c *Client) Upload(ctx context.Context, node, storage string, params Params
 	return markEffect(err)
 }
 
-// untilDone lets a signal end an upload, for which the library takes no context.
+// untilDone is a reader that fails once the context ends. The library's upload takes no context, so a signal could not stop
+// it otherwise.
 type untilDone struct {
 	ended func() error
 	body  io.Reader

@@ -22,14 +22,14 @@ type listed struct {
 
 func (l listed) place() Place { return Place{ID: l.VMID.Int(), Node: l.Node, Type: l.Type} }
 
-// nameless is true for the server's stand-in too.
+// nameless tells whether a guest has no name, or only the one that the server makes up from its id.
 func (l listed) nameless() bool {
 	return l.Name == "" || l.Name == "VM "+l.VMID || l.Name == "CT"+l.VMID
 }
 
 func beingMade(lock string) bool { return lock == "create" || lock == "clone" }
 
-// unsettled is an answer that may be different in a moment.
+// unsettled is the error of a lookup whose answer may be different in a moment.
 type unsettled struct {
 	error
 	// making is the guest that is being made, if that is the reason.
@@ -38,7 +38,7 @@ type unsettled struct {
 	unseen bool
 }
 
-// IsUnseen tells that the id is taken by a guest that the user may not see, or not yet.
+// IsUnseen tells whether the error means that the id is taken by a guest that the user may not see, or not yet.
 func IsUnseen(err error) bool {
 	doubt, _ := errors.AsType[unsettled](err)
 	return doubt.unseen
@@ -52,7 +52,7 @@ func (c *Client) guests(ctx context.Context) ([]listed, error) {
 	})
 }
 
-// roll is the cluster's list with the names that the nodes give now.
+// roll is the cluster's list of guests, with the current names from the nodes.
 type roll struct {
 	all    []listed
 	byName map[string][]listed
@@ -216,7 +216,8 @@ func (c *Client) refreshList(ctx context.Context, list Place, all []listed, rows
 	return nil
 }
 
-// worker finds a running task that may be the one to hold a guest's lock. A clone's task bears the id of its source, and only locks a container.
+// worker finds a running task that may hold a guest's lock. A clone's task carries the id of its source, and only locks that
+// source if it is a container.
 func (c *Client) worker(ctx context.Context, guest Place, making bool) (*UPID, error) {
 	tasks, err := c.activeTasks(ctx, guest.Node)
 	var clone *UPID

@@ -34,7 +34,7 @@ type Guest struct {
 	// Config has the pending changes merged in, so that they do not count as differences again.
 	Config map[string]string
 	Digest string
-	// Mark says which fleet created the guest. It is a line of the description, which Config is without.
+	// Mark says which fleet created the guest. It is a line of the description, and is removed from the one in Config.
 	Mark string
 	// Pending holds the changes that await a restart.
 	Pending map[string]PendingChange
@@ -50,7 +50,7 @@ type Guest struct {
 // IsUp tells whether the guest has a process.
 func (g *Guest) IsUp() bool { return g.State == Running || g.State == Paused }
 
-// AwaitsVolume tells that a slot only gets its volume at the next restart, and cannot be resized until then.
+// AwaitsVolume tells whether a slot only gets its volume at the next restart, and cannot be resized until then.
 func (g *Guest) AwaitsVolume(key string) bool {
 	change, pending := g.Pending[key]
 	now, _ := property.Drive().Parse(string(change.Value))
@@ -58,7 +58,8 @@ func (g *Guest) AwaitsVolume(key string) bool {
 	return pending && now["file"] != next["file"]
 }
 
-// Leaving is the disk in a slot that looks empty, since its removal awaits a restart. A new disk there would replace it.
+// Leaving returns the disk in a slot that looks empty because its removal awaits a restart. A new disk there would replace
+// it.
 func (g *Guest) Leaving(key string) string {
 	change := g.Pending[key]
 	if drive, _ := property.Drive().Parse(string(change.Value)); change.Delete.Int() > 0 && (property.IsDrive(key) || property.IsMount(key)) && !drive.IsCD() {
@@ -109,7 +110,7 @@ func (c *Client) ReadConfig(ctx context.Context, guest *Guest) error {
 	return nil
 }
 
-// adopt takes in a configuration that the server sent.
+// adopt converts a configuration that the server sent, and registers its QEMU arguments as secrets.
 func (c *Client) adopt(config map[string]Text) map[string]string {
 	c.hideArguments(string(config["args"]))
 	plain := make(map[string]string, len(config))
@@ -124,7 +125,7 @@ type guestStatus struct {
 	HA                struct{ Managed, State Text }
 }
 
-// readStatus takes it from the lists within a preview.
+// readStatus reads a guest's status. In a preview it takes that from the cached lists.
 func (c *Client) readStatus(ctx context.Context, guest Place) (now guestStatus, err error) {
 	if module.InPreview(ctx) {
 		inCluster, clusterErr := c.byID(ctx)
@@ -164,9 +165,9 @@ func (c *Client) readState(ctx context.Context, guest *Guest) error {
 	return nil
 }
 
-// Configure writes settings, provided that nobody else has since the guest was read.
+// Configure writes settings, provided that nobody else has changed them since the guest was read.
 func (c *Client) Configure(ctx context.Context, guest *Guest, settings Params) error {
-	// Whatever touches a volume may take long, and only POST makes a task of it.
+	// A change to a volume may take long, so it is sent as POST. Only POST runs as a background task.
 	method, limit := http.MethodPut, c.Limits.Task
 	for _, key := range append(slices.Collect(maps.Keys(settings)), property.List(settings["delete"])...) {
 		if guest.Type == QEMU && (property.IsDrive(key) || strings.HasPrefix(key, "unused")) {
@@ -207,7 +208,7 @@ func (c *Client) Resize(ctx context.Context, guest *Guest, disk string, size pro
 	return module.Partial(err)
 }
 
-// Reach waits until a guest is as wanted. The tasks of an HA guest end before anything has happened.
+// Reach waits until a guest is as wanted. That is needed for an HA guest, whose tasks end before anything has happened.
 func (c *Client) Reach(ctx context.Context, guest *Guest, goal string, limit time.Duration, reached func(*Guest) bool) error {
 	err := poll.Until(ctx, limit, time.Second, func() (bool, error) {
 		now, err := c.Read(ctx, guest.Place)

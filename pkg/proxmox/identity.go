@@ -20,8 +20,8 @@ func (g *Guest) Name() string {
 	return g.Config["name"]
 }
 
-// IsShell tells the empty VM that a failed restore leaves, or a creation or clone that died and was unlocked.
-// A finished VM always has keys that the server generates, and a container its root disk.
+// IsShell tells whether the guest is the empty remainder of a failed restore, or of a creation or clone that died and was
+// unlocked. A finished VM always has keys that the server generates, and a finished container has its root disk.
 func (g *Guest) IsShell() bool {
 	if g.Type == LXC {
 		return g.Config["rootfs"] == ""
@@ -34,7 +34,7 @@ func (g *Guest) IsShell() bool {
 	return true
 }
 
-// Finished refuses a guest whose making has not ended.
+// Finished returns an error if the guest's creation has not ended.
 func (g *Guest) Finished() error {
 	if lock := g.Config["lock"]; beingMade(lock) {
 		return fmt.Errorf("%s is locked (%s), so it is not finished; wait for that to end or, %s", g.Label(), lock, g.unlockRemedy(lock))

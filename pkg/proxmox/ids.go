@@ -12,8 +12,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// LocksOn names an object for module.Resource. The port is the only part of the address that
-// every node of a cluster, and every spelling, has in common.
+// LocksOn names an object for module.Resource. Of the address it uses only the port, which is the same for every node of a
+// cluster and every spelling of the host.
 func (c *Client) LocksOn(kind, name string) []string {
 	_, port, _ := net.SplitHostPort(c.address)
 	return []string{fmt.Sprintf("proxmox %s %s %s", port, kind, name)}
@@ -40,7 +40,7 @@ func (c *Client) NextID(ctx context.Context) (int, error) {
 	return id.Int(), err
 }
 
-// reserve tells whether the id was free to be reserved.
+// reserve reserves an id, and tells whether it was not reserved before.
 func (c *Client) reserve(id int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -55,7 +55,8 @@ func (c *Client) isReserved(id int) bool {
 	return c.reserved[id]
 }
 
-// ReserveID picks the lowest id that no guest has and no other of the fleet's is to get, so that check mode can foretell it.
+// ReserveID picks the lowest id that no guest has and that is not reserved for another of the fleet, so that check mode can
+// predict it.
 func (c *Client) ReserveID(ctx context.Context) (int, error) {
 	next, err := module.Remember(ctx, "next id", func() (*int, error) {
 		id, err := c.NextID(ctx)
@@ -77,7 +78,7 @@ func (c *Client) ReserveID(ctx context.Context) (int, error) {
 	return *next, err
 }
 
-// taken also knows of guests that the user may not see.
+// taken tells whether a guest has the id, even one that the user may not see.
 func (c *Client) taken(ctx context.Context, id int) (bool, error) {
 	var same Text
 	err := c.Get(ctx, "/cluster/nextid?vmid="+strconv.Itoa(id), &same)
@@ -114,16 +115,16 @@ func (c *Client) ClaimFreeID(ctx context.Context, reserved int) (id int, release
 	return 0, nil, context.Cause(ctx)
 }
 
-// Claim tells the other tasks on this host that this one is making the guest with an id.
-// A guest has no name while it is made. Whoever holds the lock of a name can tell from the
-// claim that the guest will get another, and need not wait for it. Release is never nil.
+// Claim tells other tasks on this host that this one is creating the guest with an id. A guest has no name while it is
+// created. A task that holds the lock on a name can tell from the claim that this guest will get a different name, and need
+// not wait for it. release is never nil.
 func (c *Client) Claim(ctx context.Context, id int) (release func(), claimed bool) {
 	leave, _ := hostlock.Acquire(ctx, "proxmox claims")
 	defer leave()
 	return c.tryClaim(ctx, id)
 }
 
-// claimedByOther excludes other looks, since looking takes the claim for a moment.
+// claimedByOther tells whether another task has claimed the id. Checking takes the claim for a moment, so checks take turns.
 func (c *Client) claimedByOther(ctx context.Context, id int) bool {
 	leave, _ := hostlock.Acquire(ctx, "proxmox claims")
 	defer leave()
@@ -132,7 +133,8 @@ func (c *Client) claimedByOther(ctx context.Context, id int) bool {
 	return !claimed
 }
 
-// tryClaim goes by the whole address: missing a claim costs a wait, but seeing another cluster's would be wrong.
+// tryClaim names the claim after the whole address. Missing a claim only costs a wait, but seeing another cluster's would be
+// wrong.
 func (c *Client) tryClaim(ctx context.Context, id int) (release func(), claimed bool) {
 	once, cancel := context.WithCancel(ctx)
 	cancel()
@@ -153,8 +155,8 @@ func (c *Client) ForeseeID(ctx context.Context, wanted int, reserved *int) (id i
 	return id, nil
 }
 
-// Make builds a guest under the wanted id or, if that is 0, under a free one. If somebody else is
-// quicker to that id, the task starts over: their guest may be the very one that it wants.
+// Make builds a guest under the wanted id or, if that is 0, under a free one. If somebody else takes that id first, the task
+// plans again, since their guest may be the very one that it wants.
 func (c *Client) Make(ctx context.Context, wanted Selector, reserved int, build func(id int) error) (id int, err error) {
 	var release func()
 	if id = wanted.ID; id != 0 {

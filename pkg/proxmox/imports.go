@@ -12,7 +12,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
-// Imports maps the slots that some settings import a disk into to the size that they ask for, which may be 0.
+// Imports maps each slot that the settings import a disk into to the requested size, which may be 0.
 func Imports(settings Params) map[string]property.Size {
 	imports := map[string]property.Size{}
 	for key, value := range settings {
@@ -23,8 +23,8 @@ func Imports(settings Params) map[string]property.Size {
 	return imports
 }
 
-// FinishImports does what the server leaves undone once settings are written. It gives an imported disk
-// the image's size whatever was asked for, and makes no base volume of it in a template.
+// FinishImports completes the imports after the settings are written. The server gives an imported disk the image's size
+// whatever was asked for, and does not make it a base volume in a template.
 func (c *Client) FinishImports(ctx context.Context, guest *Guest, written Params) error {
 	imports := Imports(written)
 	for _, key := range slices.Sorted(maps.Keys(imports)) {
@@ -54,7 +54,7 @@ func (c *Client) finishImport(ctx context.Context, guest *Guest, key string, siz
 	return c.ConvertDisk(ctx, guest, key)
 }
 
-// PlainDisks maps the slots whose volumes a conversion to a template renames to those volumes.
+// PlainDisks maps slots to the volumes that a conversion to a template would rename.
 func (g *Guest) PlainDisks() map[string]string {
 	disks := map[string]string{}
 	for key, value := range g.Config {

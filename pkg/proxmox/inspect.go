@@ -61,12 +61,13 @@ func (c *Client) look(ctx context.Context, wanted Selector) (*Guest, error) {
 	return guest, nil
 }
 
-// handOverTime is for a lock that outlasts the sight of its task, as when a migration has just reached its new node.
+// handOverTime is how long a lock may remain after its task has disappeared, as when a migration has just reached its new
+// node.
 const handOverTime = 2 * time.Second
 
-// Inspect is Peek, but waits while the guest is being made, or is locked by a task that will end. That task may be left
-// from an interrupted run, whose work must not be done twice. A lock that stays without a task is refused if it means
-// that the guest is incomplete. Any other may be that of another user's task, and only stands in the way of a write.
+// Inspect is like Peek, but waits while the guest is being created, or is locked by a running task. That task may be left
+// from an interrupted run, whose work must not be done twice. A lock that remains without a task is an error if it means
+// that the guest is incomplete. Any other lock may belong to another user's task, and only prevents writes.
 func (c *Client) Inspect(ctx context.Context, wanted Selector) (guest *Guest, err error) {
 	var worker *UPID
 	var obstacle error
@@ -88,7 +89,8 @@ func (c *Client) Inspect(ctx context.Context, wanted Selector) (guest *Guest, er
 			idleSince = time.Time{}
 			return false, err
 		}
-		// Another user's task may be making or moving the guest unseen. After a crash of the node, the guest would be down.
+		// Another user's task, which this user cannot see, may be creating or moving the guest, so those locks get a longer
+		// wait. A migrating guest that is down does not, since that points to a crash of the node.
 		patience := c.Limits.Task
 		if !beingMade(lock) && (lock != "migrate" || !guest.IsUp()) {
 			patience = min(patience, handOverTime)
@@ -114,7 +116,7 @@ func (c *Client) Inspect(ctx context.Context, wanted Selector) (guest *Guest, er
 	return guest, nil
 }
 
-// leavesIncomplete tells the locks under which a guest's disks or memory are only partly there.
+// leavesIncomplete tells whether a lock means that the guest's disks or memory are only partly there.
 func leavesIncomplete(lock string) bool {
 	return beingMade(lock) || slices.Contains([]string{"restore", "import", "destroyed", "rollback", "suspending"}, lock)
 }

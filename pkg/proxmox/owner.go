@@ -49,7 +49,7 @@ func (g *Guest) takeMark() {
 	}
 }
 
-// keepMark copies some settings, so that a new description or its removal leaves the mark.
+// keepMark copies the settings, changed so that setting or deleting the description keeps the owner's mark.
 func (g *Guest) keepMark(settings Params) Params {
 	kept, unset := maps.Clone(settings), property.List(settings["delete"])
 	if _, describes := settings["description"]; g.Mark != "" && (describes || slices.Contains(unset, "description")) {
@@ -60,7 +60,7 @@ func (g *Guest) keepMark(settings Params) Params {
 	return kept
 }
 
-// EarlyMark goes along with the call that makes a guest, whose UUID is not known yet. MarkAsOwned completes it.
+// EarlyMark is the mark that is sent with the call that creates a guest, before its UUID is known. MarkAsOwned completes it.
 func EarlyMark(owner string, id int, name string) string {
 	return module.OwnerMark(owner, strconv.Itoa(id), name)
 }
@@ -76,7 +76,7 @@ func (g *Guest) Owner() string {
 	return cmp.Or(module.OwnerIn(g.Mark, g.identity()...), module.OwnerIn(g.Mark, g.identity()[:2]...))
 }
 
-// MarkAsOwned marks a guest that was just made, and leaves it with a fresh configuration.
+// MarkAsOwned marks a guest that was just made, and reads its configuration again.
 func (c *Client) MarkAsOwned(ctx context.Context, guest *Guest, owner string) error {
 	// A locked guest keeps its early mark.
 	if err := c.ReadConfig(ctx, guest); err != nil || guest.Config["lock"] != "" {

@@ -29,7 +29,7 @@ func (s Selector) PlanWithout(removes bool) module.Plan {
 // PlanAsIfEmpty lists the steps for a guest that is missing, as if an earlier task made it with nothing in it.
 func (s Selector) PlanAsIfEmpty(planFor func(*Guest) (module.Plan, error)) module.Plan {
 	plan := s.PlanWithout(false)
-	// What speaks against the steps may well be met by the guest that does come.
+	// A refusal is ignored, since the guest that the earlier task creates may well satisfy the plan.
 	if trial, err := planFor(&Guest{Place: Place{ID: s.ID, Type: QEMU}, State: Stopped, Config: map[string]string{"name": s.Name}}); err == nil {
 		plan.Steps = trial.Steps
 	}

@@ -28,8 +28,8 @@ func (g *Guest) PendingKeys() []string {
 	return slices.Compact(keys)
 }
 
-// PendingSince adds what has changed for cloud-init since an earlier reading in the same run of the VM.
-// The server does not list a name, an ipconfigN or a password that was altered, and masks the last.
+// PendingSince returns PendingKeys, plus the cloud-init keys that have changed since an earlier reading of the running VM.
+// The server does not list a changed name, ipconfigN or password as pending, and it masks the password.
 func (g *Guest) PendingSince(before *Guest, newPassword bool) []string {
 	now := *g
 	if before != nil && before.IsUp() && g.IsUp() && g.HasCloudInit() {
@@ -58,7 +58,7 @@ func (g *Guest) HasCloudInit() bool {
 	return false
 }
 
-// seeds tells the keys that the cloud-init drive is made from. It leaves out a NIC that has no ipconfigN.
+// seeds tells whether the cloud-init drive is built from the key. A NIC only counts if it has an ipconfigN.
 func (g *Guest) seeds(key string) bool {
 	if property.Family(key) == "net" {
 		return g.Config["ipconfig"+strings.TrimPrefix(key, "net")] != ""
@@ -98,7 +98,8 @@ func (c *Client) ReadPending(ctx context.Context, guest *Guest) error {
 	return c.readUnseeded(ctx, guest)
 }
 
-// readUnseeded asks for the settings of cloud-init, which the server stores at once and puts on the drive at the next start.
+// readUnseeded reads the cloud-init settings that are not on the drive yet. The server stores them at once, but only writes
+// the drive at the next start.
 func (c *Client) readUnseeded(ctx context.Context, guest *Guest) error {
 	var entries []PendingChange
 	if err := c.Get(ctx, guest.Path("/cloudinit"), &entries); err != nil && !notImplemented.In(err) {

@@ -33,7 +33,7 @@ func (p Power) stopLimit() time.Duration { return p.Client.Limits.Task + StopGra
 // guestTime is how many seconds the guest gets to shut down.
 func (p Power) guestTime() string { return strconv.Itoa(int(p.Client.Limits.Task / time.Second)) }
 
-// Travel takes one leg of a route, and waits until the guest has arrived.
+// Travel makes one transition of a route, and waits until the guest has reached its state.
 func (p Power) Travel(ctx context.Context, leg lifecycle.Transition) (err error) {
 	limit := p.Client.Limits.Task
 	if leg.From == Hibernated || leg.To == Hibernated {
@@ -70,7 +70,8 @@ func (p Power) stop(ctx context.Context, limit time.Duration) error {
 }
 
 func (p Power) cut(ctx context.Context, limit time.Duration) error {
-	// A shutdown that hangs would hold up the stop. Servers before 8.2 cannot overrule it, and none can for HA.
+	// The stop overrules a shutdown that hangs, which would otherwise hold it up. That is not possible before Proxmox 8.2,
+	// or for an HA guest.
 	err := p.post(ctx, "stop", p.override().Flag("overrule-shutdown", !p.Guest.HA), limit)
 	if cannotOverrule.In(err) {
 		err = p.post(ctx, "stop", p.override(), limit)
@@ -85,7 +86,7 @@ func (p Power) Reboot(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	// The task may end when the guest is down.
+	// The reboot's task may end while the guest is still down.
 	return p.Client.Reach(ctx, p.Guest, "running again", max(p.stopLimit(), p.StartLimit), (*Guest).IsUp)
 }
 

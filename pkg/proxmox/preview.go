@@ -26,7 +26,7 @@ func (c *Client) Prefetch(ctx context.Context, refs []module.Ref) {
 		}
 	}
 	Each(len(wanted), func(i int) error {
-		_, err := c.look(ctx, wanted[i]) // The draft meets the same error.
+		_, err := c.look(ctx, wanted[i]) // the draft reports the same error later
 		return err
 	})
 }

@@ -13,7 +13,8 @@ import (
 // GuestACL is the path on which a guest's privileges are granted.
 func GuestACL(id int) string { return fmt.Sprint("/vms/", id) }
 
-// Denials has an error for each privilege that the user is known to lack on a path. The job is what takes them.
+// Denials returns an error for each privilege that the user is known to lack on a path. job names what needs them, for the
+// message.
 func (c *Client) Denials(ctx context.Context, path, job string, privileges ...string) (denials []error, err error) {
 	var byPath map[string]map[string]Text
 	if err := c.Get(ctx, "/access/permissions?path="+url.QueryEscape(path), &byPath); IsDeclined(err) {
@@ -29,7 +30,7 @@ func (c *Client) Denials(ctx context.Context, path, job string, privileges ...st
 	return denials, nil
 }
 
-// namePrivilege completes a refusal in which the server names none, as it does where one of several would do.
+// namePrivilege adds the likely privilege to a refusal that names none. The server names none where any of several would do.
 func namePrivilege(path string, params Params, err error) error {
 	failure, ok := errors.AsType[*serverError](err)
 	if !ok || failure.status != http.StatusForbidden || strings.Contains(failure.cause, "(") {

@@ -10,7 +10,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
-// Removal is what goes with a guest, and what stands in the way of that.
+// Removal lists what is deleted with a guest, and what prevents the deletion.
 type Removal struct {
 	Volumes                     []string
 	snapshots                   []*Snapshot
@@ -21,7 +21,8 @@ type Removal struct {
 	doubts []string
 }
 
-// ReadRemoval also lists the backup jobs with purge, and with unreferenced all volumes that bear the guest's id.
+// ReadRemoval reads what deleting a guest affects. With purge it also lists the backup jobs, and with unreferenced all
+// volumes that have the guest's id.
 func (c *Client) ReadRemoval(ctx context.Context, guest *Guest, purge, unreferenced bool) (r Removal, err error) {
 	if guest.Pending == nil {
 		if err := c.ReadPending(ctx, guest); err != nil {
@@ -71,7 +72,7 @@ func (r Removal) Assess(plan *module.Plan, guest *Guest, force, purge bool) []mo
 	return append(r.assessOwn(plan, guest), r.assessEntries(plan, guest, purge, "set purge to remove those too")...)
 }
 
-// AssessOverwrite is Assess for a guest that is made anew. No option lets that go past an obstacle.
+// AssessOverwrite is Assess for a guest that is replaced by a new one. No option can override an obstacle here.
 func (r Removal) AssessOverwrite(plan *module.Plan, guest *Guest) []module.Change {
 	r.sharing.GuardStrictly(plan)
 	return append(r.assessOwn(plan, guest), r.assessEntries(plan, guest, false, "remove the guest with state: absent and purge first")...)

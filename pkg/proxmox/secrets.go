@@ -7,14 +7,14 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// isSecretKey tells the keys whose values only show with reveal. QEMU's arguments, and a container's
-// environment and raw LXC keys, can hold secrets in too many forms to pick them out.
+// isSecretKey tells whether a key's value is only shown with reveal. QEMU's arguments, and a container's environment and raw
+// LXC keys, are hidden whole, because they can hold secrets in too many forms.
 func isSecretKey(key string) bool {
 	return slices.Contains([]string{"cipassword", "args", "env", "lxc"}, key)
 }
 
-// hideArguments keeps QEMU's arguments out of what errors quote from tasks. It goes word by word,
-// since the server quotes each word anew, and QEMU only repeats the one that it refuses.
+// hideArguments keeps QEMU's arguments out of the task logs that errors quote. It hides each word separately, since the
+// server requotes each word and QEMU only repeats the one that it refuses.
 func (c *Client) hideArguments(arguments string) {
 	// A shorter word would be found in ordinary text.
 	const shortest = 8

@@ -16,7 +16,7 @@ const (
 type Selector struct {
 	ID   int
 	Name string
-	// Containers lets a container match too, and NoVMs nothing else.
+	// Containers lets a container match too. NoVMs excludes VMs.
 	Containers, NoVMs bool
 	// OwnLock is a lock that the task sets itself, and so is no sign of unfinished work.
 	OwnLock string

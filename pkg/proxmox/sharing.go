@@ -14,13 +14,13 @@ import (
 
 // Sharing says which other guests depend on some volumes of a guest.
 type Sharing struct {
-	// clones rest on a volume, and attachers have it in a slot of their own. Both are by volume.
+	// clones lists the linked clones of each volume, and attachers the guests that have it in a slot of their own.
 	clones, attachers map[string][]module.User
 	// unread lists the guests whose configuration could not be read.
 	unread []string
 }
 
-// Sharing reads the configuration of each other guest that can reach the volumes.
+// Sharing reads the configuration and the snapshots of each other guest that can reach the volumes.
 // The server has no list of a volume's users, and destroys one that another guest has attached.
 func (c *Client) Sharing(ctx context.Context, owner Place, volumes ...string) (Sharing, error) {
 	sharing := Sharing{clones: map[string][]module.User{}, attachers: map[string][]module.User{}}
@@ -39,18 +39,23 @@ func (c *Client) Sharing(ctx context.Context, owner Place, volumes ...string) (S
 		}
 	}
 	// This route gives both the values in effect and the pending ones.
-	configs := make([][]PendingChange, len(others))
-	failures := Each(len(others), func(i int) error {
+	configs, snapshots := make([][]PendingChange, len(others)), make([][]*Snapshot, len(others))
+	failures := Each(len(others), func(i int) (err error) {
 		if up, known := nodes[others[i].Node]; known && !up {
 			return errOffline
 		}
-		return c.Get(ctx, others[i].place().Path("/pending"), &configs[i])
+		if err = c.Get(ctx, others[i].place().Path("/pending"), &configs[i]); err == nil {
+			snapshots[i], err = c.SnapshotsInFull(ctx, others[i].place())
+		}
+		return err
 	})
 	for i, err := range failures {
-		switch {
+		if IsGone(err) {
+			continue
+		}
+		// What has been read counts, even if a snapshot could not be.
+		switch sharing.note(others[i].place(), configs[i], snapshots[i], volumes); {
 		case err == nil:
-			sharing.note(others[i].place(), configs[i], volumes)
-		case IsGone(err):
 		case isSilent(err), IsDeclined(err):
 			sharing.unread = append(sharing.unread, string(others[i].VMID))
 		default:
@@ -63,7 +68,7 @@ func (c *Client) Sharing(ctx context.Context, owner Place, volumes ...string) (S
 // neighbours are the other guests on the owner's node or, if a volume may be on shared storage, in the cluster.
 func (c *Client) neighbours(ctx context.Context, owner Place, volumes []string) ([]listed, error) {
 	storages, err := c.Storages(ctx, owner.Node, map[string]string{"volumes": strings.Join(volumes, " ")})
-	// The list asks every storage for its state, so one that hangs can spoil it. Any volume may then be shared.
+	// The storage list fails if one storage hangs. That error is tolerated, and any volume then counts as possibly shared.
 	if err != nil && !IsDeclined(err) && !IsUnreachable(err) {
 		return nil, err
 	}
@@ -74,7 +79,7 @@ func (c *Client) neighbours(ctx context.Context, owner Place, volumes []string) 
 	}), err
 }
 
-func (s Sharing) note(guest Place, config []PendingChange, volumes []string) {
+func (s Sharing) note(guest Place, config []PendingChange, snapshots []*Snapshot, volumes []string) {
 	user := guest.Label()
 	var named []string
 	for _, entry := range config {
@@ -83,6 +88,20 @@ func (s Sharing) note(guest Place, config []PendingChange, volumes []string) {
 		}
 		named = append(named, VolumeIn(entry.Key, string(entry.Value)), VolumeIn(entry.Key, string(entry.Pending)))
 	}
+	s.noteUser(guest, user, named, volumes)
+	for _, snapshot := range snapshots {
+		var held []string
+		for key, value := range snapshot.Config {
+			// A CD holds none of the snapshot's data.
+			if volume := VolumeIn(key, value); !slices.Contains(named, volume) && !strings.Contains(value, "media=cdrom") {
+				held = append(held, volume)
+			}
+		}
+		s.noteUser(guest, fmt.Sprintf("%s in its snapshot %s", user, snapshot.Name), held, volumes)
+	}
+}
+
+func (s Sharing) noteUser(guest Place, user string, named, volumes []string) {
 	for _, theirs := range named {
 		for _, volume := range volumes {
 			switch {
@@ -95,14 +114,15 @@ func (s Sharing) note(guest Place, config []PendingChange, volumes []string) {
 	}
 }
 
-// isPathOf goes by the last element, which has the owner's id in a name that the server chose.
+// isPathOf tells whether a path is the volume's. It compares only the last element, since a name that the server chose
+// includes the owner's id.
 func isPathOf(file, volume string) bool {
 	name := property.VolumeName(volume)
 	return path.Base(file) == name && (strings.HasPrefix(name, "vm-") || strings.HasPrefix(name, "base-"))
 }
 
-// Guard applies the rule for things in use. The server never lets a base go under its linked clones, so force
-// only counts for attached volumes.
+// Guard blocks the plan if other guests use the volumes. force only overrides that for attached volumes, since the server
+// never deletes the base of a linked clone.
 func (s Sharing) Guard(plan *module.Plan, force bool) { s.guard(plan, true, force) }
 
 // GuardStrictly is Guard for a task in which force means something else.

@@ -19,6 +19,7 @@ type UPID struct {
 	// Node runs the task, and Guest is the id that it is about: for a clone, the source's.
 	Node, Kind, Guest string
 	User, text        string
+	Began             time.Time
 }
 
 // ParseUPID reads UPID:node:PID:PSTART:START:kind:id:user:.
@@ -33,7 +34,8 @@ func ParseUPID(text string) (UPID, error) {
 	if !valid {
 		return UPID{}, fmt.Errorf("%q is not the id of a task", oneLine(text))
 	}
-	return UPID{Node: fields[1], Kind: fields[5], Guest: fields[6], User: fields[7], text: text}, nil
+	began, _ := strconv.ParseInt(fields[4], 16, 64)
+	return UPID{Node: fields[1], Kind: fields[5], Guest: fields[6], User: fields[7], text: text, Began: time.Unix(began, 0)}, nil
 }
 
 func (u UPID) String() string { return u.text }
@@ -42,7 +44,8 @@ func (u UPID) path(suffix string) string {
 	return NodePath(u.Node, "/tasks/"+url.PathEscape(u.text)+suffix)
 }
 
-// taskIn reads the answer to a write. It is nil where that has started no task, for which a backup says OK.
+// taskIn reads the task's id from the answer to a write. It returns nil if no task was started, which a backup reports as
+// "OK".
 func (c *Client) taskIn(data json.RawMessage) (*UPID, error) {
 	var text string
 	if len(data) > 0 && json.Unmarshal(data, &text) != nil {
@@ -75,12 +78,13 @@ func (c *Client) Begin(ctx context.Context, path string, params Params) (task *U
 	return task, markEffect(err)
 }
 
-// unfinishedTask is a task that was given up on, and goes on.
+// unfinishedTask is the error for a task that we stopped waiting for, and that is still running.
 type unfinishedTask struct{ message string }
 
 func (u *unfinishedTask) Error() string { return u.message }
 
-// Await bears with failing polls for as long as with one silent request, so that a task outlives a restart of the API.
+// Await waits for a task to end. It tolerates failing polls for as long as api_timeout, so that it survives a restart of the
+// API.
 func (c *Client) Await(ctx context.Context, task UPID, limit time.Duration) error {
 	var state struct{ Status, ExitStatus string }
 	answered := time.Now()
@@ -167,8 +171,11 @@ type Task struct {
 	Status string
 }
 
-// Runs tells that the task has not ended.
+// Runs tells whether the task is still running.
 func (t Task) Runs() bool { return t.Status == "" || strings.EqualFold(t.Status, "running") }
+
+// Succeeded tells that the task has ended well, perhaps with warnings.
+func (t Task) Succeeded() bool { return t.Status == "OK" || strings.HasPrefix(t.Status, "WARNINGS") }
 
 // Tasks lists the tasks that match a query, newest first, as far as the user may see them.
 func (c *Client) Tasks(ctx context.Context, node, query string) (tasks []Task, err error) {

@@ -9,8 +9,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// These head the description of a guest that takes more than one call to make.
-// The description is the only free text that the clone call itself can set.
+// These marks begin the description of a guest while its creation needs further calls. The description is used because it is
+// the only free text that the clone call can set.
 const (
 	CloneMark  = "brisk.virt: this clone is not finished. Run its task again."
 	ImportMark = "brisk.virt: this import is not finished. Run its task again."
@@ -19,10 +19,10 @@ const (
 // Bears tells whether the guest has one of those marks.
 func (g *Guest) Bears(mark string) bool { return strings.HasPrefix(g.Config["description"], mark) }
 
-// LacksSettings tells whether it has either.
+// LacksSettings tells whether the guest has CloneMark or ImportMark.
 func (g *Guest) LacksSettings() bool { return g.Bears(CloneMark) || g.Bears(ImportMark) }
 
-// Unmarked is a description without them.
+// Unmarked returns a description without CloneMark or ImportMark.
 func Unmarked(description string) string {
 	for _, mark := range []string{CloneMark, ImportMark} {
 		if rest, found := strings.CutPrefix(description, mark); found {

@@ -51,7 +51,8 @@ func (u UPID) makesFrom(source int) bool {
 
 func (u UPID) isClone() bool { return u.Kind == "qmclone" || u.Kind == "vzclone" }
 
-// isAccountedFor tells that a task's VM shows in the list, is not the wanted one, or is that of another task on this host.
+// isAccountedFor tells whether a task need not be awaited: its VM is visible, is not the wanted one, or belongs to another
+// task on this host.
 func (c *Client) isAccountedFor(ctx context.Context, task UPID, wanted int, visible []listed) bool {
 	id, _ := strconv.Atoi(task.Guest)
 	if task.isClone() {
@@ -68,8 +69,9 @@ func (c *Client) isAccountedFor(ctx context.Context, task UPID, wanted int, visi
 		slices.ContainsFunc(visible, func(guest listed) bool { return guest.VMID.Int() == id }) || c.claimedByOther(ctx, id)
 }
 
-// rulesOutClone is for older servers, which do not log a clone's id. A clone that has begun has taken its id,
-// and a user who sees one clone in the making does not depend on a pool.
+// rulesOutClone tells whether a running clone cannot be a hidden copy of the wanted VM. It is for older servers, which do
+// not log a clone's id. A clone that has begun has taken its id. A user who can see one unfinished clone does not depend on
+// a pool to see them.
 func (c *Client) rulesOutClone(ctx context.Context, wanted int, visible []listed) bool {
 	if wanted == 0 {
 		return slices.ContainsFunc(visible, func(guest listed) bool { return beingMade(guest.Lock) && (guest.Lock == "clone" || guest.Type == LXC) })

@@ -53,8 +53,8 @@ func Destroyed(volumes ...string) (changes []module.Change) {
 	return changes
 }
 
-// RefreshSize puts a disk's true size into Config, whose own is stale once the storage's tools have grown the volume.
-// If the server will not tell, the stale size stays; the server still refuses to shrink a disk.
+// RefreshSize puts a disk's true size into Config, which is stale if the storage's own tools have grown the volume. If the
+// server does not tell, the stale size stays. That is safe, since the server refuses to shrink a disk.
 func (c *Client) RefreshSize(ctx context.Context, guest *Guest, key string) error {
 	drive, _ := property.Drive().Parse(guest.Config[key])
 	if drive.Storage() == "" || drive.IsCD() {
@@ -72,7 +72,8 @@ func (c *Client) RefreshSize(ctx context.Context, guest *Guest, key string) erro
 	return err
 }
 
-// AsStored gives the volume in a slot if file is its path, since the server stores the id for either. Otherwise it gives file.
+// AsStored returns the id of the slot's volume if file is that volume's path, since the server stores the id for either.
+// Otherwise it returns file.
 func (c *Client) AsStored(ctx context.Context, guest *Guest, key, file string) (string, error) {
 	drive, _ := property.Drive().Parse(guest.Config[key])
 	if !path.IsAbs(file) || drive.Storage() == "" {
@@ -107,7 +108,7 @@ func (c *Client) VolumesWithID(ctx context.Context, guest *Guest) (volumes, doub
 			volumes = append(volumes, entry.VolID)
 		}
 	}
-	// The server leaves out in silence what the user may not see.
+	// The server silently leaves out what the user may not see.
 	if slices.ContainsFunc(guest.OwnVolumes(), func(own string) bool { return !slices.Contains(volumes, own) }) {
 		doubts = append(doubts, "the storages do not list all of its disks, so the diff may lack unreferenced ones; listing takes Datastore.Audit")
 	}

@@ -18,7 +18,7 @@ func Int(text string) (int64, error) {
 	var shift int64
 	if hasExponent {
 		var err error
-		// Out of range gives the nearest exponent, which leads to the same verdict.
+		// For an exponent out of range, ParseInt returns the nearest one that fits, which gives the same result here.
 		if shift, err = strconv.ParseInt(exponent, 10, 32); errors.Is(err, strconv.ErrSyntax) {
 			return 0, strconv.ErrSyntax
 		}

@@ -56,7 +56,7 @@ func Plain(value any) any {
 	return fmt.Sprint(value)
 }
 
-// IsInt tells a number that Python reads as an int from one that it reads as a float.
+// IsInt tells whether Python reads a number as an int rather than a float.
 func IsInt(number json.Number) bool {
 	return !strings.ContainsAny(string(number), ".eE")
 }

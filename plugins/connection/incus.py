@@ -62,7 +62,8 @@ options:
       - name: ansible_incus_server_cert
   api_timeout:
     description:
-      - Seconds that the server has to answer one request, and become to succeed.
+      - Seconds that the server has to answer one request. Privilege escalation with become must succeed within the same
+        time.
     type: int
     default: 20
     vars:
@@ -126,6 +127,10 @@ EXAMPLES = r"""
         mode: "0644"
 """
 
+from ansible_collections.brisk.virt.plugins.plugin_utils.bytecode import preload
+
+preload("binaries", "call", "become", "connection")
+
 from ansible_collections.brisk.virt.plugins.plugin_utils.connection import InstanceConnection
 
 
@@ -134,3 +139,22 @@ class Connection(InstanceConnection):
 
     transport = "brisk.virt.incus"
     flavour = "incus"
+    option_definitions = r"""
+{"remote_addr": {"type":"str","vars":[{"name":"inventory_hostname"},{"name":"ansible_host"},{"name":"ansible_incus_host"}]},
+"project": {"type":"str","default":"default","vars":[{"name":"ansible_incus_project"}]},
+"remote": {"type":"str","default":"local","vars":[{"name":"ansible_incus_remote"}]},
+"url": {"type":"str","vars":[{"name":"ansible_incus_url"}]},
+"client_cert": {"type":"str","vars":[{"name":"ansible_incus_client_cert"}]},
+"client_key": {"type":"str","vars":[{"name":"ansible_incus_client_key"}]},
+"server_cert": {"type":"str","vars":[{"name":"ansible_incus_server_cert"}]},
+"api_timeout": {"type":"int","default":20,"vars":[{"name":"ansible_incus_api_timeout"}]},
+"executable": {"type":"str","default":"/bin/sh","vars":[{"name":"ansible_executable"},{"name":"ansible_incus_executable"}]},
+"remote_user": {"type":"str","default":"root","vars":[{"name":"ansible_user"}],
+  "env":[{"name":"ANSIBLE_REMOTE_USER"}],
+  "ini":[{"section":"defaults","key":"remote_user"}],
+  "keyword":[{"name":"remote_user"}]},
+"incus_become_method": {"type":"str","default":"/bin/su","vars":[{"name":"incus_become_method"}]},
+"pipelining": {"type":"bool","default":true,"vars":[{"name":"ansible_pipelining"}],
+  "env":[{"name":"ANSIBLE_PIPELINING"}],
+  "ini":[{"section":"defaults","key":"pipelining"},{"section":"connection","key":"pipelining"}]}}
+"""

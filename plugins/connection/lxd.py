@@ -61,7 +61,8 @@ options:
       - name: ansible_lxd_server_cert
   api_timeout:
     description:
-      - Seconds that the server has to answer one request, and become to succeed.
+      - Seconds that the server has to answer one request. Privilege escalation with become must succeed within the same
+        time.
     type: int
     default: 20
     vars:
@@ -125,6 +126,10 @@ EXAMPLES = r"""
         mode: "0644"
 """
 
+from ansible_collections.brisk.virt.plugins.plugin_utils.bytecode import preload
+
+preload("binaries", "call", "become", "connection")
+
 from ansible_collections.brisk.virt.plugins.plugin_utils.connection import InstanceConnection
 
 
@@ -133,3 +138,22 @@ class Connection(InstanceConnection):
 
     transport = "brisk.virt.lxd"
     flavour = "lxd"
+    option_definitions = r"""
+{"remote_addr": {"type":"str","vars":[{"name":"inventory_hostname"},{"name":"ansible_host"},{"name":"ansible_lxd_host"}]},
+"project": {"type":"str","vars":[{"name":"ansible_lxd_project"}]},
+"remote": {"type":"str","default":"local","vars":[{"name":"ansible_lxd_remote"}]},
+"url": {"type":"str","vars":[{"name":"ansible_lxd_url"}]},
+"client_cert": {"type":"str","vars":[{"name":"ansible_lxd_client_cert"}]},
+"client_key": {"type":"str","vars":[{"name":"ansible_lxd_client_key"}]},
+"server_cert": {"type":"str","vars":[{"name":"ansible_lxd_server_cert"}]},
+"api_timeout": {"type":"int","default":20,"vars":[{"name":"ansible_lxd_api_timeout"}]},
+"executable": {"type":"str","default":"/bin/sh","vars":[{"name":"ansible_executable"},{"name":"ansible_lxd_executable"}]},
+"remote_user": {"type":"str","default":"root","vars":[{"name":"ansible_user"}],
+  "env":[{"name":"ANSIBLE_REMOTE_USER"}],
+  "ini":[{"section":"defaults","key":"remote_user"}],
+  "keyword":[{"name":"remote_user"}]},
+"lxd_become_method": {"type":"str","default":"/bin/su","vars":[{"name":"lxd_become_method"}]},
+"pipelining": {"type":"bool","default":true,"vars":[{"name":"ansible_pipelining"}],
+  "env":[{"name":"ANSIBLE_PIPELINING"}],
+  "ini":[{"section":"defaults","key":"pipelining"},{"section":"connection","key":"pipelining"}]}}
+"""

@@ -63,12 +63,12 @@ options:
     default: true
   host_fqdn:
     description:
-      - Calls each host C(NAME.PROJECT.REMOTE). Without it, only instances that share a name are called so.
+      - Calls each host C(NAME.PROJECT.REMOTE). If this is false, only instances that share a name get that long name.
     type: bool
     default: true
   host_domain:
     description:
-      - A domain to end such names with.
+      - A domain to append to the long names that O(host_fqdn) describes.
     type: str
   connection:
     description:
@@ -96,9 +96,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
       - It cannot be combined with C(remotes).
     type: str
     default: unix:/var/lib/incus/unix.socket

@@ -37,7 +37,8 @@ options:
     default: []
   inventory_hostname:
     description:
-      - What a host is called by. The other of the two names a group that holds only this host.
+      - Whether a host is named after the guest's name or its UUID. The other value becomes the name of a group that
+        holds only this host.
     type: str
     default: name
     choices:
@@ -46,8 +47,8 @@ options:
   connection:
     description:
       - V(api) has Ansible work in the guests through C(community.libvirt.libvirt_qemu), which uses the guest agent, or
-        C(community.libvirt.libvirt_lxc). These plugins are not part of this collection, and need that one installed.
-        They take C(ansible_host) for the guest's name, so it gets no address.
+        C(community.libvirt.libvirt_lxc). These plugins are not part of this collection, so community.libvirt must be
+        installed. They read the guest's name from C(ansible_host), so that variable is not set to an address.
       - V(ssh) sets C(ansible_host) to the guest's address, and leaves C(ansible_connection) alone.
     type: str
     default: api

@@ -10,10 +10,10 @@ name: proxmox
 short_description: List the nodes, VMs and containers of a Proxmox VE cluster
 description:
   - The groups are C(nodes), C(all_qemu), C(all_lxc), C(all_running), C(all_stopped), C(all_templates), C(NODE_qemu),
-    C(NODE_lxc) and C(pool_POOL), each after O(group_prefix).
-  - Each guest has the variables C(node), C(vmid), C(vmtype), C(name), C(status), C(template) and C(tags), each after
-    O(facts_prefix). O(want_facts) adds every key of its configuration, C(qmpstatus), C(snapshots), C(tags_parsed), and
-    C(agent_interfaces) or C(lxc_interfaces).
+    C(NODE_lxc) and C(pool_POOL), each with the prefix O(group_prefix).
+  - Each guest has the variables C(node), C(vmid), C(vmtype), C(name), C(status), C(template) and C(tags), each with the
+    prefix O(facts_prefix). O(want_facts) adds every key of its configuration, C(qmpstatus), C(snapshots),
+    C(tags_parsed), and C(agent_interfaces) or C(lxc_interfaces).
   - Verified against a simulator and the API schema of Proxmox VE 9.1, not against a live cluster.
   - This plugin takes the options of C(community.proxmox.proxmox) and can replace it. The name of its file must end in
     C(proxmox.yml) or C(proxmox.yaml).
@@ -61,7 +61,8 @@ options:
       - api_user
   password:
     description:
-      - The user's password. It is used even if a token is given too. A token saves each task the login.
+      - The user's password. It is used even if a token is given too. A token is faster, since it needs no login
+        request.
       - When not given, it is read from the environment variable C(PROXMOX_PASSWORD).
     type: str
     aliases:
@@ -88,7 +89,8 @@ options:
       - api_token_secret
   validate_certs:
     description:
-      - Whether to verify the server's certificate. Without that, whoever is on the path can read the credentials.
+      - Whether to verify the server's certificate. Without verification, anybody who can intercept the connection can
+        read the credentials.
       - When not given, it is read from the environment variable C(PROXMOX_VALIDATE_CERTS).
     type: bool
     default: true
@@ -149,12 +151,12 @@ options:
     default: false
   group_prefix:
     description:
-      - Begins the name of each group.
+      - The prefix of each group's name.
     type: str
     default: proxmox_
   facts_prefix:
     description:
-      - Begins the name of each variable.
+      - The prefix of each variable's name.
     type: str
     default: proxmox_
   hostname:

@@ -28,8 +28,8 @@ attributes:
 options:
   name:
     description:
-      - The client's name in the trust store. Without O(certificate) and O(fingerprint), it picks the entry. A new entry
-        is by default named as its certificate is.
+      - The client's name in the trust store. Without O(certificate) and O(fingerprint), the task finds the entry by
+        this name. By default a new entry takes the name in its certificate.
     type: str
   state:
     description:
@@ -57,13 +57,14 @@ options:
       - metrics
   projects:
     description:
-      - All the projects that the client may use. Giving them restricts it, and an empty list leaves it none.
+      - All the projects that the client may use. The client is restricted to them, so with an empty list it may use no
+        project.
     type: list
     elements: str
   restricted:
     description:
-      - Whether the client is kept to its projects. A new entry without this option and without O(projects) has full
-        access, which equals root on the host.
+      - Whether the client may use only its listed projects. A new entry without this option and without O(projects) has
+        full access, which equals root on the host.
     type: bool
   token:
     description:
@@ -76,9 +77,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/incus/unix.socket
   snap_url:

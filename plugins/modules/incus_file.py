@@ -71,25 +71,27 @@ options:
     default: false
   mode:
     description:
-      - The permissions in octal, such as V("0640"). Left out, an existing file keeps its own, a new file gets V(0644)
-        and a new folder V(0755).
+      - The permissions in octal, such as V("0640"). Without this option, an existing file keeps its mode, a new file
+        gets V(0644) and a new folder V(0755).
     type: raw
   owner:
     description:
-      - A user of the instance, by name or number. Left out, an existing file keeps its owner, and a new one is root's.
+      - A user of the instance, by name or number. Without this option, an existing file keeps its owner, and a new one
+        is root's.
     type: str
   group:
     description:
-      - A group of the instance, by name or number. Left out, an existing file keeps its group, and a new one is root's.
+      - A group of the instance, by name or number. Without this option, an existing file keeps its group, and a new one
+        is root's.
     type: str
   url:
     description:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/incus/unix.socket
   snap_url:

@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 module: incus_info
 short_description: Read the state of an LXD or Incus server
 description:
-  - Returns the server's description, and lists of what one project sees, or of what all have. Each object has the
+  - Returns the server's description, and lists of the objects in one project, or in all projects. Each object has the
     fields that the server gives it, and each list is in the order of the names.
 author:
   - brisk.virt maintainers (@brisk-virt)
@@ -42,8 +42,8 @@ options:
       - images
   name:
     description:
-      - Return only what has this name. An image goes by its aliases, and by 12 or more digits of its fingerprint. A
-        name that nothing has gives empty lists.
+      - Return only what has this name. An image matches by an alias, or by 12 or more digits of its fingerprint. If
+        nothing has the name, the lists are empty.
     type: str
   instance:
     description:
@@ -68,9 +68,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/incus/unix.socket
   snap_url:
@@ -127,7 +127,7 @@ options:
     default: false
 notes:
   - Sensitive configuration values, such as passwords, C(environment.*) keys and cloud-init data, are hidden unless
-    O(reveal) is set. Given back to the module that manages the object, a hidden value keeps the stored one.
+    O(reveal) is set. If you pass a hidden value to the module that manages the object, the stored value is kept.
   - A project that does not exist gives a warning and empty lists.
   - M(brisk.virt.lxd_info) is the same module, but looks for LXD first.
 """

@@ -36,8 +36,8 @@ options:
     type: str
   state:
     description:
-      - The wanted state. V(present) leaves the power state alone, and creates the instance stopped. V(restarted) only
-        starts an instance that is not running.
+      - The wanted state. V(present) leaves the power state alone, and creates the instance stopped. V(restarted)
+        restarts a running instance, and starts one that is stopped.
       - Stopping an ephemeral instance deletes it.
     type: str
     default: started
@@ -79,10 +79,10 @@ options:
       - When to replace the root disk of an existing instance with the image that O(source) names. B(All files on the
         root disk are lost.) The name, the settings, the MAC addresses and the attached volumes stay.
       - V(on_source_change) acts when O(source) names another alias, tag or fingerprint than the instance was made from.
-        V(on_image_change) also acts on a newer build under the same name, which for a public image means daily. For
+        V(on_image_change) also acts on a newer build under the same name, and public images get a new build daily. For
         that, the host that runs the module must reach the image server.
-      - The image is fetched before the instance stops. An instance with snapshots is refused, and so is any on a server
-        that cannot rebuild.
+      - The image is fetched before the instance stops. The task is refused if the instance has snapshots, or if the
+        server cannot rebuild.
     type: str
     default: never
     choices:
@@ -91,8 +91,8 @@ options:
       - on_image_change
   restart:
     description:
-      - Whether to restart a running instance for settings that only count from its next start, also those that an
-        earlier task has written. With V(never), the result says so in C(restart_required).
+      - Whether to restart a running instance for settings that take effect only at its next start, including those that
+        an earlier task has written. With V(never), the result says so in C(restart_required).
     type: str
     default: never
     choices:
@@ -100,8 +100,8 @@ options:
       - on_change
   timeout:
     description:
-      - Seconds allowed for a clean shutdown, for the address wait, and for the status Error to pass, which gets at
-        least 15.
+      - Seconds allowed for a clean shutdown, for the address wait, and for the status Error to clear. The last of these
+        waits is at least 15 seconds.
     type: int
     default: 30
   force_stop:
@@ -136,7 +136,7 @@ options:
   devices:
     description:
       - The instance's own devices, by name. They replace all that it has, unless O(merge_devices) is set. A C(tpm)
-        device loses its keys when it goes, so it is only removed by giving it as null.
+        device loses its keys when it is removed, so to remove one you must give it as null.
     type: dict
   merge_devices:
     description:
@@ -151,8 +151,8 @@ options:
     type: dict
   profiles:
     description:
-      - The complete list of profiles, in order. Left out, a new instance gets those of its image on this server, or
-        else C(default).
+      - The complete list of profiles, in order. Without this option, a new instance gets the profiles of its image on
+        this server, or else C(default).
     type: list
     elements: str
   wait_for_ipv4_addresses:
@@ -194,7 +194,7 @@ options:
     default: 600
   check_interval:
     description:
-      - The longest pause between two looks at cloud-init, in seconds. The first ones come sooner.
+      - The longest pause between two checks of cloud-init's status, in seconds. The first pauses are shorter.
     type: float
     default: 5
   url:
@@ -202,9 +202,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/incus/unix.socket
   snap_url:
@@ -360,15 +360,14 @@ instance:
     type: container
 image_outdated:
   description:
-    - Whether the instance is left with another image than the one that its source names, as far as that is known. An
-      image server is only asked for a rebuild.
+    - Whether the instance's image, after the task, is known to differ from the one that its source names. The task only
+      asks an image server when it may rebuild the instance.
   type: bool
   returned: success
   sample: false
 restart_required:
   description:
-    - Whether the instance is left running without some of the settings that tasks have given it, since they only count
-      from its next start.
+    - Whether the instance, after the task, is running with settings that take effect only at its next start.
   type: bool
   returned: success
   sample: false

@@ -39,12 +39,12 @@ options:
       - absent
   description:
     description:
-      - Free text about the project. Left out, it stays as it is.
+      - Free text about the project. If the task leaves this out, it stays as it is.
     type: str
   config:
     description:
-      - The whole configuration, unless O(merge_project) is set. Left out, it stays as it is. C(features.*) keys change
-        only when they are listed, and only in an empty project.
+      - The whole configuration, unless O(merge_project) is set. If the task leaves this out, it stays as it is.
+        C(features.*) keys change only when they are listed, and only in an empty project.
       - Whole numbers and booleans need no quotes, but fractions and octal modes do. A placeholder from a result, such
         as the text (hidden), keeps the stored value.
     type: dict
@@ -55,17 +55,17 @@ options:
     default: false
   new_name:
     description:
-      - Rename it to this. Once only the new name exists, the other options apply to that. The task fails if both names
-        exist, or neither.
+      - A new name for the object. If only the new name exists, as on a second run, the other options apply to the
+        object of that name. The task fails if both names exist, or neither.
     type: str
   url:
     description:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/incus/unix.socket
   snap_url:

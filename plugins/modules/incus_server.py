@@ -8,9 +8,9 @@ module: incus_server
 short_description: Manage the settings of an LXD or Incus server
 description:
   - Sets and unsets the keys that C(lxc config) and C(incus config) manage for the server itself.
-  - A task may change the C(core.https_address) that it is connected through. It follows the server there, and a later
-    run looks there when nothing answers at O(url). Over HTTPS it refuses to unset the address, or to move it out of
-    reach to the loopback.
+  - A task may change the C(core.https_address) that it is connected through. It then reconnects at the new address, and
+    a later run tries that address if nothing answers at O(url). Over HTTPS, a task refuses to unset the address, or to
+    change it to a loopback address that it could not reach.
 author:
   - brisk.virt maintainers (@brisk-virt)
 attributes:
@@ -35,8 +35,8 @@ options:
     required: true
   target:
     description:
-      - The cluster member that gets the keys which each member has of its own, such as C(core.https_address). By
-        default, the one that the task talks to.
+      - The cluster member on which to set the keys that differ by member, such as C(core.https_address). By default,
+        the one that the task talks to.
     type: str
   update_password:
     description:
@@ -52,9 +52,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/incus/unix.socket
   snap_url:
@@ -140,7 +140,7 @@ config:
     core.https_address: :8443
 url:
   description:
-    - Where later tasks reach the server in the way that this one did.
+    - The address at which later tasks can reach the server, by the same kind of connection as this task.
   type: str
   returned: success
   sample: https://host1.example.org:8443

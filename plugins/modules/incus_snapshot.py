@@ -54,7 +54,7 @@ options:
       - V(present) takes the snapshot unless one of this name exists.
       - V(restored) returns the instance's files and settings to an existing snapshot, and is a change on every run. A
         running instance is killed and started again for it. The instance keeps its description. A volume only gets its
-        files back, and the instances that use it must be stopped. On ZFS the later snapshots stand in the way, unless
+        files back, and the instances that use it must be stopped. On ZFS, later snapshots prevent a restore, unless
         C(zfs.remove_snapshots) lets the server delete them; the diff then lists them.
     type: str
     default: present
@@ -67,8 +67,8 @@ options:
       - 'When the server deletes the snapshot: V(never), a date or time such as V(2031-05-01T12:00:00Z) (UTC unless it
         says otherwise), or a span from the taking of the snapshot, such as V(2w) or V(1d 12H). The units are C(S), C(M)
         for minutes, C(H), C(d), C(w), C(m) for months, and C(y).'
-      - Left out, a new snapshot follows the C(snapshots.expiry) of its instance or volume, and an existing one stays as
-        it is.
+      - Without this option, a new snapshot follows the C(snapshots.expiry) of its instance or volume, and an existing
+        one stays as it is.
     type: str
   stateful:
     description:
@@ -80,9 +80,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/incus/unix.socket
   snap_url:

@@ -9,9 +9,10 @@ short_description: Manage an LXD or Incus storage pool
 description:
   - 'Creates, changes and deletes a storage pool. A change that the server cannot make in place is refused: a pool is
     never recreated.'
-  - Deleting a pool erases its source, so the task is refused if it sees other files there. It is also refused to create
-    a pool on a source that holds data.
-  - On a cluster one task does the step on each member and the final one, and finishes a pool that was left pending.
+  - Deleting a pool erases its source, so the task is refused if it sees other files there. A task also refuses to
+    create a pool on a source that holds data.
+  - On a cluster, one task defines the pool on each member and then creates it. It also finishes a pool that was left
+    pending.
 author:
   - brisk.virt maintainers (@brisk-virt)
 attributes:
@@ -42,7 +43,7 @@ options:
       - absent
   description:
     description:
-      - Free text about the storage pool. Left out, it stays as it is.
+      - Free text about the storage pool. If the task leaves this out, it stays as it is.
     type: str
   config:
     description:
@@ -60,13 +61,13 @@ options:
     description:
       - On a cluster, keys whose values differ from member to member, by member name.
       - 'A cluster keeps these keys for each member: C(source), C(source.wipe), C(source.recover), C(size),
-        C(zfs.pool_name), C(lvm.vg_name), C(lvm.thinpool_name), C(lvm.vg.force_reuse). Given in O(config), they are set
-        on every member.'
+        C(zfs.pool_name), C(lvm.vg_name), C(lvm.thinpool_name), C(lvm.vg.force_reuse). If they are in O(config), they
+        are set on every member.'
     type: dict
   force:
     description:
-      - Delete it even if an instance reaches its folder by a path on the host. Users that the server itself knows of
-        still refuse the task, and no user is ever deleted.
+      - Delete it even if an instance reaches its folder by a path on the host. The task is still refused if the server
+        itself knows of a user, and it never deletes a user.
     type: bool
     default: false
   url:
@@ -74,9 +75,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/incus/unix.socket
   snap_url:

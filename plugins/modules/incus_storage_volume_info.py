@@ -46,9 +46,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/incus/unix.socket
   snap_url:
@@ -105,7 +105,7 @@ options:
     default: false
 notes:
   - Sensitive configuration values, such as passwords, C(environment.*) keys and cloud-init data, are hidden unless
-    O(reveal) is set. Given back to the module that manages the object, a hidden value keeps the stored one.
+    O(reveal) is set. If you pass a hidden value to the module that manages the object, the stored value is kept.
   - M(brisk.virt.lxd_storage_volume_info) is the same module, but looks for LXD first.
 """
 

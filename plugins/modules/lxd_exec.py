@@ -8,8 +8,8 @@ module: lxd_exec
 short_description: Run a command inside an LXD or Incus instance
 description:
   - Runs one command through the server's API, so the instance needs no Python, shell or network. It must be running.
-  - The results are those of M(ansible.builtin.command). So is check mode, which predicts a task with O(creates) or
-    O(removes), and skips any other.
+  - The results are those of M(ansible.builtin.command). As in that module, check mode predicts a task that has
+    O(creates) or O(removes), and skips any other.
 author:
   - brisk.virt maintainers (@brisk-virt)
 attributes:
@@ -57,8 +57,8 @@ options:
     type: str
   chdir:
     description:
-      - The absolute path of the folder to run in, from which O(creates) and O(removes) count too. By default, the
-        user's home.
+      - The absolute path of the folder to run in, against which relative paths in O(creates) and O(removes) are
+        resolved too. By default, the user's home.
     type: str
   stdin:
     description:
@@ -100,9 +100,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/lxd/unix.socket
   snap_url:

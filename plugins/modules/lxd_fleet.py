@@ -8,12 +8,12 @@ module: lxd_fleet
 short_description: Manage a whole LXD or Incus server in one task
 description:
   - Each section maps names to the options of the module for one such object. No section is required.
-  - 'The order follows from the options, and independent objects go in parallel. C(after) in an entry lists others that
-    must be done first, waits included: by their keys, or as C(SECTION/KEY). An entry may give C(name) where keys would
-    collide.'
-  - Everything is planned before the first write, so a mistake that reading can reveal changes nothing. A later failure
-    stops only that object and those that come after it, and running the task again finishes the job. What is not listed
-    is never touched, except by O(prune).
+  - The module works out the order from the options, and changes independent objects in parallel. C(after) in an entry
+    lists other entries that must be done first, including their waits. Name them by their keys, or as C(SECTION/KEY).
+    If two objects have the same name, give them different keys, and give each entry C(name).
+  - Everything is planned before the first write, so the task changes nothing if it can find a mistake beforehand. A
+    later failure stops only that object and those that come after it, and running the task again finishes the job. What
+    is not listed is never touched, except by O(prune).
 author:
   - brisk.virt maintainers (@brisk-virt)
 attributes:
@@ -31,56 +31,56 @@ attributes:
 options:
   projects:
     description:
-      - The projects by name. Each entry takes the options of M(brisk.virt.lxd_project) that describe the object, and
-        C(after).
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.lxd_project) that describe the object,
+        and C(after).
     type: dict
   storage_pools:
     description:
-      - The storage pools by name. Each entry takes the options of M(brisk.virt.lxd_storage_pool) that describe the
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.lxd_storage_pool) that describe the
         object, and C(after).
     type: dict
   network_acls:
     description:
-      - The network acls by name. Each entry takes the options of M(brisk.virt.lxd_network_acl) that describe the
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.lxd_network_acl) that describe the
         object, and C(after).
       - The task's O(project) only applies to them if that project has networks of its own.
     type: dict
   networks:
     description:
-      - The networks by name. Each entry takes the options of M(brisk.virt.lxd_network) that describe the object, and
-        C(after).
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.lxd_network) that describe the object,
+        and C(after).
       - The task's O(project) only applies to them if that project has networks of its own.
     type: dict
   network_forwards:
     description:
-      - The network forwards by name. Each entry takes the options of M(brisk.virt.lxd_network_forward) that describe
-        the object, and C(after).
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.lxd_network_forward) that describe the
+        object, and C(after).
       - The name is the listen address. The task's O(project) only applies to them if that project has networks of its
         own.
     type: dict
   images:
     description:
-      - The images by name. Each entry takes the options of M(brisk.virt.lxd_image) that describe the object, and
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.lxd_image) that describe the object, and
         C(after).
-      - The name is an alias of the image, unless it is the start of its fingerprint. An image that has only a
-        C(fingerprint) is copied from the default project if its own lacks it.
+      - The name is an alias of the image, unless it is the start of its fingerprint. If an entry has only a
+        C(fingerprint) and its project lacks the image, the image is copied from the default project.
     type: dict
   storage_volumes:
     description:
-      - The storage volumes by name. Each entry takes the options of M(brisk.virt.lxd_storage_volume) that describe the
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.lxd_storage_volume) that describe the
         object, and C(after).
     type: dict
   profiles:
     description:
-      - The profiles by name. Each entry takes the options of M(brisk.virt.lxd_profile) that describe the object, and
-        C(after).
-      - O(state=absent) keeps the profile C(default), and only takes from it the listed devices that lead to something
-        which the task removes.
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.lxd_profile) that describe the object,
+        and C(after).
+      - O(state=absent) keeps the profile C(default), and only removes from it the listed devices that refer to an
+        object which the task removes.
     type: dict
   instances:
     description:
-      - The instances by name. Each entry takes the options of M(brisk.virt.lxd_container) that describe the object, and
-        C(after).
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.lxd_container) that describe the object,
+        and C(after).
       - An empty entry takes just O(defaults). C(instance_type) is another name for C(type), and C(started), true or
         false, stands for the states C(started) and C(stopped). An entry with neither C(state) nor C(started) is
         started.
@@ -104,8 +104,9 @@ options:
     type: str
   prune:
     description:
-      - Deletes the objects that a fleet of this O(name) created and no longer lists, once all that it lists has
-        succeeded. It never deletes a pool or a volume, nor anything of a section that is left out or empty.
+      - Deletes the objects that a fleet of this O(name) created and that the task no longer lists. That happens only
+        after all listed entries have succeeded. It never deletes a pool or a volume, nor anything of a section that is
+        left out or empty.
     type: bool
     default: false
   parallel:
@@ -115,8 +116,8 @@ options:
     default: 8
   serial:
     description:
-      - Takes this many of O(instances) at a time, waits included, and begins nothing more after the first failure. V(0)
-        is no such limit.
+      - Takes this many of O(instances) at a time, and finishes their waits before it takes the next ones. After the
+        first failure it starts no more. V(0) turns this off.
     type: int
     default: 0
   delete_volumes:
@@ -134,9 +135,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/lxd/unix.socket
   snap_url:
@@ -244,8 +245,8 @@ actions:
     - 'db: start'
 projects:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_project), with C(changed), and where they apply
-      C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.lxd_project) and C(changed), and where they
+      apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:
@@ -255,8 +256,8 @@ projects:
       changed: true
 storage_pools:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_storage_pool), with C(changed), and where they
-      apply C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.lxd_storage_pool) and C(changed), and where
+      they apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:
@@ -266,8 +267,8 @@ storage_pools:
       changed: true
 network_acls:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_network_acl), with C(changed), and where they
-      apply C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.lxd_network_acl) and C(changed), and where
+      they apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:
@@ -277,8 +278,8 @@ network_acls:
       changed: true
 networks:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_network), with C(changed), and where they apply
-      C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.lxd_network) and C(changed), and where they
+      apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:
@@ -288,8 +289,8 @@ networks:
       changed: true
 network_forwards:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_network_forward), with C(changed), and where they
-      apply C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.lxd_network_forward) and C(changed), and
+      where they apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:
@@ -299,8 +300,8 @@ network_forwards:
       changed: true
 images:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_image), with C(changed), and where they apply
-      C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.lxd_image) and C(changed), and where they
+      apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:
@@ -310,8 +311,8 @@ images:
       changed: true
 storage_volumes:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_storage_volume), with C(changed), and where they
-      apply C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.lxd_storage_volume) and C(changed), and
+      where they apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:
@@ -321,8 +322,8 @@ storage_volumes:
       changed: true
 profiles:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.lxd_profile), with C(changed), and where they apply
-      C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.lxd_profile) and C(changed), and where they
+      apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:
@@ -332,7 +333,7 @@ profiles:
       changed: true
 instances:
   description:
-    - Each entry's own result, by its key. What was pruned is among them.
+    - Each entry's own result, by its key. Pruned objects are included.
   type: dict
   returned: once the server is reached
   contains:
@@ -373,15 +374,14 @@ instances:
         type: container
     image_outdated:
       description:
-        - Whether the instance is left with another image than the one that its source names, as far as that is known.
-          An image server is only asked for a rebuild.
+        - Whether the instance's image, after the task, is known to differ from the one that its source names. The task
+          only asks an image server when it may rebuild the instance.
       type: bool
       returned: success
       sample: false
     restart_required:
       description:
-        - Whether the instance is left running without some of the settings that tasks have given it, since they only
-          count from its next start.
+        - Whether the instance, after the task, is running with settings that take effect only at its next start.
       type: bool
       returned: success
       sample: false
@@ -420,19 +420,19 @@ instances:
           sample: []
     changed:
       description:
-        - Whether this one changed.
+        - Whether this entry changed.
       type: bool
       returned: always
       sample: true
     failed:
       description:
-        - This one failed.
+        - True if this entry failed.
       type: bool
       returned: when it failed
       sample: true
     skipped:
       description:
-        - Another one's failure held it back.
+        - True if this entry was skipped because another one failed.
       type: bool
       returned: when it was not touched
       sample: true

@@ -9,7 +9,7 @@ short_description: Manage an LXD or Incus image
 description:
   - Brings an image into the server's store from a file, from another server or from an instance, names it, and deletes
     it.
-  - An image is known by its fingerprint, so a file is uploaded only when its content is new. A task that changes
+  - An image is identified by its fingerprint, so a file is uploaded only when its content is new. A task that changes
     nothing does not contact the image server.
 author:
   - brisk.virt maintainers (@brisk-virt)
@@ -54,8 +54,8 @@ options:
   instance:
     description:
       - A stopped instance to publish as the image, or with O(snapshot) the instance that has the snapshot.
-      - An instance is published again once it has run since, and a snapshot once it has been taken anew. When they are
-        gone, the last image stays.
+      - An instance is published again if it has run since the last time, and a snapshot if it has been taken again. If
+        the instance or the snapshot is deleted, the last image stays.
       - It cannot be combined with C(path) or C(source) or C(fingerprint).
     type: str
   snapshot:
@@ -120,9 +120,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/lxd/unix.socket
   snap_url:
@@ -178,8 +178,8 @@ options:
     type: bool
     default: false
 notes:
-  - A project without C(features.images) uses the default project's images. A change through it warns, and a deletion is
-    refused.
+  - A project without C(features.images) uses the default project's images. A change through such a project gives a
+    warning, and a deletion is refused.
   - M(brisk.virt.incus_image) is the same module, but looks for Incus first.
 """
 

@@ -7,8 +7,8 @@ DOCUMENTATION = r"""
 module: lxd_network
 short_description: Manage an LXD or Incus network
 description:
-  - Creates, changes and deletes a managed network. On a cluster one task does the step on each member and the final
-    one, and finishes a network that was left pending.
+  - Creates, changes and deletes a managed network. On a cluster, one task defines the network on each member and then
+    creates it. It also finishes a network that was left pending.
 author:
   - brisk.virt maintainers (@brisk-virt)
 attributes:
@@ -39,7 +39,7 @@ options:
       - absent
   description:
     description:
-      - Free text about the network. Left out, it stays as it is.
+      - Free text about the network. If the task leaves this out, it stays as it is.
     type: str
   config:
     description:
@@ -58,12 +58,12 @@ options:
     description:
       - On a cluster, keys whose values differ from member to member, by member name.
       - 'A cluster keeps these keys for each member: C(parent), C(bridge.external_interfaces), C(bgp.ipv4.nexthop),
-        C(bgp.ipv6.nexthop), C(acceleration.parent). Given in O(config), they are set on every member.'
+        C(bgp.ipv6.nexthop), C(acceleration.parent). If they are in O(config), they are set on every member.'
     type: dict
   force:
     description:
-      - Delete it even if another program has attached an interface to the bridge. Users that the server itself knows of
-        still refuse the task, and no user is ever deleted.
+      - Delete it even if another program has attached an interface to the bridge. The task is still refused if the
+        server itself knows of a user, and it never deletes a user.
     type: bool
     default: false
   project:
@@ -75,9 +75,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/lxd/unix.socket
   snap_url:
@@ -133,8 +133,8 @@ options:
     type: bool
     default: false
 notes:
-  - A project without C(features.networks) uses the default project's networks. A change through it warns, and a
-    deletion is refused.
+  - A project without C(features.networks) uses the default project's networks. A change through such a project gives a
+    warning, and a deletion is refused.
   - M(brisk.virt.incus_network) is the same module, but looks for Incus first.
 """
 

@@ -42,7 +42,7 @@ options:
       - absent
   description:
     description:
-      - Free text about the network forward. Left out, it stays as it is.
+      - Free text about the network forward. If the task leaves this out, it stays as it is.
     type: str
   config:
     description:
@@ -92,7 +92,8 @@ options:
         type: str
       snat:
         description:
-          - Give the target's own traffic from these ports the listen address. Only newer Incus servers can.
+          - Rewrite the source of the traffic that the target sends from these ports to the listen address. Only newer
+            Incus servers support this.
         type: bool
         default: false
   target:
@@ -108,9 +109,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/lxd/unix.socket
   snap_url:
@@ -166,8 +167,8 @@ options:
     type: bool
     default: false
 notes:
-  - A project without C(features.networks) uses the default project's forwards. A change through it warns, and a
-    deletion is refused.
+  - A project without C(features.networks) uses the default project's forwards. A change through such a project gives a
+    warning, and a deletion is refused.
   - M(brisk.virt.incus_network_forward) is the same module, but looks for Incus first.
 """
 

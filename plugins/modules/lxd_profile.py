@@ -39,18 +39,19 @@ options:
       - absent
   description:
     description:
-      - Free text about the profile. Left out, it stays as it is.
+      - Free text about the profile. If the task leaves this out, it stays as it is.
     type: str
   config:
     description:
-      - The whole configuration, unless O(merge_profile) is set. Left out, it stays as it is.
+      - The whole configuration, unless O(merge_profile) is set. If the task leaves this out, it stays as it is.
       - Whole numbers and booleans need no quotes, but fractions and octal modes do. A placeholder from a result, such
         as the text (hidden), keeps the stored value.
     type: dict
   devices:
     description:
-      - All devices, by name, unless O(merge_profile) is set. Left out, they stay as they are. A C(tpm) device that
-        instances use loses their keys when it goes, so it is only removed by giving it as null.
+      - All devices, by name, unless O(merge_profile) is set. If the task leaves this out, they stay as they are. A
+        C(tpm) device loses the instances' keys when it is removed, so to remove one that instances use you must give it
+        as null.
     type: dict
   merge_profile:
     description:
@@ -60,13 +61,13 @@ options:
     default: false
   new_name:
     description:
-      - Rename it to this. Once only the new name exists, the other options apply to that. The task fails if both names
-        exist, or neither.
+      - A new name for the object. If only the new name exists, as on a second run, the other options apply to the
+        object of that name. The task fails if both names exist, or neither.
     type: str
   force:
     description:
-      - Delete it even if an image names it as a profile for new instances. Users that the server itself knows of still
-        refuse the task, and no user is ever deleted.
+      - Delete it even if an image names it as a profile for new instances. The task is still refused if the server
+        itself knows of a user, and it never deletes a user.
     type: bool
     default: false
   project:
@@ -78,9 +79,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/lxd/unix.socket
   snap_url:
@@ -136,8 +137,8 @@ options:
     type: bool
     default: false
 notes:
-  - A project without C(features.profiles) uses the default project's profiles. A change through it warns, and a
-    deletion or renaming is refused.
+  - A project without C(features.profiles) uses the default project's profiles. A change through such a project gives a
+    warning, and a deletion or renaming is refused.
   - M(brisk.virt.incus_profile) is the same module, but looks for Incus first.
   - This module takes the options of C(community.general.lxd_profile) and can replace it.
 """

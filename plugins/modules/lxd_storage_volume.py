@@ -40,7 +40,7 @@ options:
       - absent
   description:
     description:
-      - Free text about the storage volume. Left out, it stays as it is.
+      - Free text about the storage volume. If the task leaves this out, it stays as it is.
     type: str
   config:
     description:
@@ -73,8 +73,8 @@ options:
     type: dict
   force:
     description:
-      - Delete it even if an instance reaches it by its path on the host. Users that the server itself knows of still
-        refuse the task, and no user is ever deleted.
+      - Delete it even if an instance reaches it by its path on the host. The task is still refused if the server itself
+        knows of a user, and it never deletes a user.
     type: bool
     default: false
   project:
@@ -86,9 +86,9 @@ options:
       - The server, as C(unix:PATH), C(https://HOST:PORT) or C(ssh://USER@HOST).
       - C(ssh://) reaches the daemon's socket on that host through the C(ssh) program of the user who runs the module,
         with that user's configuration. A port and the socket's path may follow the host.
-      - 'Left at its default, the socket is looked for: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and C(/var/lib/lxd) for
-        LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. The module''s own kind comes
-        first.'
+      - 'With the default, the module looks for the socket in these places: E(LXD_SOCKET), E(LXD_DIR), O(snap_url) and
+        C(/var/lib/lxd) for LXD; E(INCUS_SOCKET), E(INCUS_DIR), C(/run/incus) and C(/var/lib/incus) for Incus. An
+        C(lxd_*) module tries LXD first, and an C(incus_*) module tries Incus first.'
     type: str
     default: unix:/var/lib/lxd/unix.socket
   snap_url:
@@ -144,8 +144,8 @@ options:
     type: bool
     default: false
 notes:
-  - A project without C(features.storage.volumes) uses the default project's volumes. A change through it warns, and a
-    deletion is refused.
+  - A project without C(features.storage.volumes) uses the default project's volumes. A change through such a project
+    gives a warning, and a deletion is refused.
   - M(brisk.virt.incus_storage_volume) is the same module, but looks for Incus first.
 """
 

@@ -28,7 +28,8 @@ options:
   hostname:
     description:
       - The container's name, a DNS name. Without O(vmid) the container is found by it, so it must be unique.
-      - A container that is found by its id must have this name. Only a task that itself sets O(update) renames one.
+      - A container that is found by its id must have this name. To rename it, set O(update) in the task itself; the
+        default is not enough.
     type: str
   vmid:
     description:
@@ -40,10 +41,10 @@ options:
     type: str
   state:
     description:
-      - V(present) creates or updates the container, and leaves the power state alone. V(restarted) leaves a stopped one
-        off. V(template) converts it, for good.
-      - With O(ostemplate) or O(clone), or if the task itself sets O(update), the other states but V(absent) first do
-        what V(present) does.
+      - V(present) creates or updates the container, and leaves the power state alone. V(restarted) does not start a
+        stopped container. V(template) converts it to a template, which cannot be undone.
+      - With O(ostemplate) or O(clone), or if the task itself sets O(update), every state except V(absent) first creates
+        or updates the container.
     type: str
     default: present
     choices:
@@ -55,8 +56,8 @@ options:
       - template
   update:
     description:
-      - Applies the settings that differ to a container that exists. Otherwise differences only give a warning. A
-        finished clone is only updated by a task that itself sets this option.
+      - Applies the settings that differ to a container that exists. Otherwise differences only give a warning. A task
+        with O(clone) updates an existing copy only if it sets this option explicitly.
     type: bool
     default: true
   delete:
@@ -67,15 +68,16 @@ options:
     elements: str
   force:
     description:
-      - With V(present), destroys a stopped container that exists and makes it anew, on every run.
-      - With the other states, kills a container that has not shut down within O(timeout); V(absent) and V(template)
-        leave a running one alone without it. Those two then also go ahead although another guest has attached one of
-        its volumes.
+      - With V(present), destroys an existing, stopped container and creates it again, on every run.
+      - With the other states, kills a container that has not shut down within O(timeout); without this option,
+        V(absent) and V(template) leave a running container alone. With it, those two states also go ahead although
+        another guest has attached one of its volumes.
     type: bool
     default: false
   timeout:
     description:
-      - Seconds to wait for each operation. Left at 30, whatever fills, copies or destroys a volume gets an hour.
+      - Seconds to wait for each operation. With the default, an operation that fills, copies or destroys a volume may
+        take an hour. Any other value above 0 limits those too.
       - With O(force), V(0) kills the container at once.
     type: int
     default: 30
@@ -117,8 +119,8 @@ options:
     default: true
   storage:
     description:
-      - The storage for a new root disk that names none, and for all disks of a full clone. A clone of a task that
-        leaves it out stays on its source's storages.
+      - The storage for a new root disk that names none, and for all disks of a full clone. If the task leaves this out,
+        a clone stays on its source's storages.
       - It cannot be combined with C(disk_volume).
     type: str
     default: local
@@ -163,19 +165,19 @@ options:
     type: dict
   ip_address:
     description:
-      - Refused, since only OpenVZ had it. Give the address in O(netif).
+      - A task with this option is refused, since only OpenVZ containers had the setting. Give the address in O(netif).
     type: str
   disk:
     description:
-      - 'The root disk: C(local-lvm:8) is 8 GiB on that storage, and C(8) as much on O(storage). Options follow after
-        commas. By default a new container gets 4 GiB.'
+      - 'The root disk: C(local-lvm:8) is 8 GiB on that storage, and C(8) is 8 GiB on the storage that O(storage) names.
+        Options follow after commas. By default a new container gets 4 GiB.'
       - A disk that exists keeps its volume, and the options that the task leaves out. It grows to the size, and never
         shrinks.
       - It cannot be combined with C(disk_volume).
     type: str
   disk_volume:
     description:
-      - The root disk, as O(disk) but in parts.
+      - The root disk, as in O(disk), but with a key for each part.
       - It cannot be combined with C(disk) or C(storage).
     type: dict
     suboptions:
@@ -211,7 +213,7 @@ options:
     type: dict
   mount_volumes:
     description:
-      - Mount points, as O(mounts) but in parts.
+      - Mount points, as in O(mounts), but with a key for each part.
       - It cannot be combined with C(mounts).
     type: list
     elements: dict
@@ -285,13 +287,13 @@ options:
     type: bool
   startup:
     description:
-      - The container's turn when the node starts and stops its guests, as in C([order=2, up=30]).
+      - The container's place in the order in which the node starts and stops its guests, as in C([order=2, up=30]).
     type: list
     elements: str
   features:
     description:
-      - All that the container may do, as in C([nesting=1, "mount=nfs;cifs"]). Only C(root@pam) with a password may
-        change any but C(nesting), or those of a privileged container.
+      - The complete list of the container's features, as in C([nesting=1, "mount=nfs;cifs"]). Only C(root@pam) with a
+        password may change any but C(nesting), or those of a privileged container.
     type: list
     elements: str
   nameserver:
@@ -349,7 +351,8 @@ options:
     required: true
   api_password:
     description:
-      - The user's password. It is used even if a token is given too. A token saves each task the login.
+      - The user's password. It is used even if a token is given too. A token is faster, since it needs no login
+        request.
       - When not given, it is read from the environment variable C(PROXMOX_PASSWORD).
     type: str
   api_otp:
@@ -370,7 +373,8 @@ options:
     type: str
   validate_certs:
     description:
-      - Whether to verify the server's certificate. Without that, whoever is on the path can read the credentials.
+      - Whether to verify the server's certificate. Without verification, anybody who can intercept the connection can
+        read the credentials.
       - When not given, it is read from the environment variable C(PROXMOX_VALIDATE_CERTS).
     type: bool
     default: true
@@ -491,7 +495,7 @@ mac:
     net0: BC:24:11:5E:0A:01
 pending:
   description:
-    - The keys whose change awaits a restart of the container. Check mode foretells them.
+    - The keys whose change awaits a restart of the container. Check mode predicts them.
   type: list
   returned: when the container exists
   sample:

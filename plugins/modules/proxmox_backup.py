@@ -63,7 +63,7 @@ options:
       - absent
   max_age:
     description:
-      - Skips a guest whose id has a backup on O(storage) that is younger than this many seconds. Without it, every run
+      - Skips a guest that has a backup on O(storage) that is younger than this many seconds. Without it, every run
         makes backups.
     type: int
   wait:
@@ -73,7 +73,7 @@ options:
     default: false
   wait_timeout:
     description:
-      - Seconds to wait. Left at 10, the backups get an hour.
+      - Seconds to wait. With the default, the backups may take an hour. Any other value is taken as it is.
     type: int
     default: 10
   backup_mode:
@@ -112,7 +112,7 @@ options:
   retention:
     description:
       - Which of a guest's backups stay after a new one, as in C(keep-last=3,keep-weekly=4). The server destroys the
-        others. By default the storage's own rule counts.
+        others. By default the storage's own rule applies.
     type: str
   bandwidth:
     description:
@@ -162,7 +162,8 @@ options:
     required: true
   api_password:
     description:
-      - The user's password. It is used even if a token is given too. A token saves each task the login.
+      - The user's password. It is used even if a token is given too. A token is faster, since it needs no login
+        request.
       - When not given, it is read from the environment variable C(PROXMOX_PASSWORD).
     type: str
   api_otp:
@@ -183,7 +184,8 @@ options:
     type: str
   validate_certs:
     description:
-      - Whether to verify the server's certificate. Without that, whoever is on the path can read the credentials.
+      - Whether to verify the server's certificate. Without verification, anybody who can intercept the connection can
+        read the credentials.
       - When not given, it is read from the environment variable C(PROXMOX_VALIDATE_CERTS).
     type: bool
     default: true

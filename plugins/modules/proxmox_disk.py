@@ -52,8 +52,8 @@ options:
       - absent
   create:
     description:
-      - 'Whether V(present) makes a disk: never, in an empty slot, or (V(forced)) on every run, which leaves the old one
-        as C(unusedN).'
+      - When V(present) makes a disk. V(disabled) never makes one, and V(regular) makes one if the slot is empty.
+        V(forced) makes one on every run, and keeps the old disk as C(unusedN).
     type: str
     default: regular
     choices:
@@ -209,7 +209,7 @@ options:
     type: str
   shared:
     description:
-      - Vouches that every node reaches this volume, although its storage is local.
+      - Tells the server that every node can reach this volume, although its storage is local.
     type: bool
   snapshot:
     description:
@@ -340,7 +340,8 @@ options:
     required: true
   api_password:
     description:
-      - The user's password. It is used even if a token is given too. A token saves each task the login.
+      - The user's password. It is used even if a token is given too. A token is faster, since it needs no login
+        request.
       - When not given, it is read from the environment variable C(PROXMOX_PASSWORD).
     type: str
   api_otp:
@@ -361,7 +362,8 @@ options:
     type: str
   validate_certs:
     description:
-      - Whether to verify the server's certificate. Without that, whoever is on the path can read the credentials.
+      - Whether to verify the server's certificate. Without verification, anybody who can intercept the connection can
+        read the credentials.
       - When not given, it is read from the environment variable C(PROXMOX_VALIDATE_CERTS).
     type: bool
     default: true

@@ -8,10 +8,11 @@ module: proxmox_export
 short_description: Describe the guests, templates and pools of a Proxmox VE cluster as a fleet
 description:
   - Returns the VMs, containers, template files and pools that the user may see as arguments for
-    M(brisk.virt.proxmox_fleet). Each of a guest's own disks stands as the wish for a new one of its size, so the export
-    holds no data and no snapshots. With O(reveal), C(cipassword) is the stored hash.
-  - The server records neither where a file came from nor which one a container was made from. A file is therefore
-    exported without a source, and a container with the node's last template, by name, of its distribution.
+    M(brisk.virt.proxmox_fleet). Each of a guest's own disks is described as a new, empty disk of the same size, so the
+    export holds no data and no snapshots. With O(reveal), C(cipassword) is the stored hash.
+  - 'The server records neither where a file came from nor which one a container was made from. A file is therefore
+    exported without a source, and a container with a template of its distribution: of those on its node, the last in
+    alphabetical order.'
   - The playbook C(brisk.virt.export) writes them to a private file, as a playbook that can be run.
 author:
   - brisk.virt maintainers (@brisk-virt)
@@ -48,7 +49,8 @@ options:
     required: true
   api_password:
     description:
-      - The user's password. It is used even if a token is given too. A token saves each task the login.
+      - The user's password. It is used even if a token is given too. A token is faster, since it needs no login
+        request.
       - When not given, it is read from the environment variable C(PROXMOX_PASSWORD).
     type: str
   api_otp:
@@ -69,7 +71,8 @@ options:
     type: str
   validate_certs:
     description:
-      - Whether to verify the server's certificate. Without that, whoever is on the path can read the credentials.
+      - Whether to verify the server's certificate. Without verification, anybody who can intercept the connection can
+        read the credentials.
       - When not given, it is read from the environment variable C(PROXMOX_VALIDATE_CERTS).
     type: bool
     default: true
@@ -108,8 +111,8 @@ EXAMPLES = r"""
 RETURN = r"""
 fleet:
   description:
-    - Arguments that M(brisk.virt.proxmox_fleet) takes as they are. A section without objects is left out. A secret
-      stands as a placeholder that keeps the stored value, unless O(reveal) is set.
+    - Arguments that M(brisk.virt.proxmox_fleet) takes as they are. A section without objects is left out. A secret is
+      replaced by a placeholder that keeps the stored value, unless O(reveal) is set.
   type: dict
   returned: success
   sample:

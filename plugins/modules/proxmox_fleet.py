@@ -8,12 +8,12 @@ module: proxmox_fleet
 short_description: Manage many virtual machines, containers, templates and pools of a Proxmox VE cluster in one task
 description:
   - Each section maps names to the options of the module for one such object. No section is required.
-  - 'The order follows from the options, and independent objects go in parallel. C(after) in an entry lists others that
-    must be done first, waits included: by their keys, or as C(SECTION/KEY). An entry may give C(name) where keys would
-    collide.'
-  - Everything is planned before the first write, so a mistake that reading can reveal changes nothing. A later failure
-    stops only that object and those that come after it, and running the task again finishes the job. What is not listed
-    is never touched, except by O(prune).
+  - The module works out the order from the options, and changes independent objects in parallel. C(after) in an entry
+    lists other entries that must be done first, including their waits. Name them by their keys, or as C(SECTION/KEY).
+    If two objects have the same name, give them different keys, and give each entry C(name).
+  - Everything is planned before the first write, so the task changes nothing if it can find a mistake beforehand. A
+    later failure stops only that object and those that come after it, and running the task again finishes the job. What
+    is not listed is never touched, except by O(prune).
 author:
   - brisk.virt maintainers (@brisk-virt)
 attributes:
@@ -31,33 +31,33 @@ attributes:
 options:
   pools:
     description:
-      - The pools by name. Each entry takes the options of M(brisk.virt.proxmox_pool) that describe the object, and
-        C(after).
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.proxmox_pool) that describe the object,
+        and C(after).
       - A guest joins a pool by its own option C(pool).
     type: dict
   templates:
     description:
-      - The templates by name. Each entry takes the options of M(brisk.virt.proxmox_template) that describe the object,
-        and C(after).
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.proxmox_template) that describe the
+        object, and C(after).
       - The key is the file's name on the storage. A file cannot bear the fleet's mark, so O(state=absent) only removes
         it with O(delete_volumes).
     type: dict
   vms:
     description:
-      - The vms by name. Each entry takes the options of M(brisk.virt.proxmox_kvm) that describe the object, and
-        C(after).
-      - A key that is a number is the VM's id. Settings converge without C(update) and C(update_unsafe), and keep disks
-        and MAC addresses. A VM is only renamed if its entry sets C(update). One that is to be removed is shut down
-        first.
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.proxmox_kvm) that describe the object,
+        and C(after).
+      - A key that is a number is the VM's id. Settings are applied without C(update) and C(update_unsafe), and the VM
+        keeps its disks and MAC addresses. A VM is only renamed if its entry sets C(update). One that is to be removed
+        is shut down first.
       - C(config) takes the API's keys that have no option, such as C(affinity).
     type: dict
   containers:
     description:
-      - The containers by name. Each entry takes the options of M(brisk.virt.proxmox) that describe the object, and
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.proxmox) that describe the object, and
         C(after).
-      - A key that is a number is the container's id. Settings converge whatever the state, and those of a clone too. A
-        container is only renamed if its entry sets C(update). One that is to be removed is shut down first. C(force) is
-        refused beside the state C(present).
+      - A key that is a number is the container's id. Settings are applied with every state that keeps the container,
+        and also to an existing clone. A container is only renamed if its entry sets C(update). One that is to be
+        removed is shut down first. An entry may not combine C(force) with the state C(present).
       - C(config) takes the API's keys that have no option, such as C(protection) and C(dev0).
     type: dict
   container_defaults:
@@ -83,8 +83,9 @@ options:
     type: str
   prune:
     description:
-      - Deletes the objects that a fleet of this O(name) created and no longer lists, once all that it lists has
-        succeeded. It never deletes a pool or a volume, nor anything of a section that is left out or empty.
+      - Deletes the objects that a fleet of this O(name) created and that the task no longer lists. That happens only
+        after all listed entries have succeeded. It never deletes a pool or a volume, nor anything of a section that is
+        left out or empty.
     type: bool
     default: false
   parallel:
@@ -94,8 +95,8 @@ options:
     default: 8
   serial:
     description:
-      - Takes this many of O(vms) and O(containers) at a time, waits included, and begins nothing more after the first
-        failure. V(0) is no such limit.
+      - Takes this many of O(vms) and O(containers) at a time, and finishes their waits before it takes the next ones.
+        After the first failure it starts no more. V(0) turns this off.
     type: int
     default: 0
   delete_volumes:
@@ -123,7 +124,8 @@ options:
     required: true
   api_password:
     description:
-      - The user's password. It is used even if a token is given too. A token saves each task the login.
+      - The user's password. It is used even if a token is given too. A token is faster, since it needs no login
+        request.
       - When not given, it is read from the environment variable C(PROXMOX_PASSWORD).
     type: str
   api_otp:
@@ -144,7 +146,8 @@ options:
     type: str
   validate_certs:
     description:
-      - Whether to verify the server's certificate. Without that, whoever is on the path can read the credentials.
+      - Whether to verify the server's certificate. Without verification, anybody who can intercept the connection can
+        read the credentials.
       - When not given, it is read from the environment variable C(PROXMOX_VALIDATE_CERTS).
     type: bool
     default: true
@@ -226,8 +229,8 @@ actions:
     - 'db: start'
 pools:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.proxmox_pool), with C(changed), and where they apply
-      C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.proxmox_pool) and C(changed), and where they
+      apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:
@@ -237,8 +240,8 @@ pools:
       changed: true
 templates:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.proxmox_template), with C(changed), and where they
-      apply C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.proxmox_template) and C(changed), and where
+      they apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:
@@ -248,7 +251,7 @@ templates:
       changed: true
 vms:
   description:
-    - Each entry's own result, by its key. What was pruned is among them.
+    - Each entry's own result, by its key. Pruned objects are included.
   type: dict
   returned: once the server is reached
   contains:
@@ -321,19 +324,19 @@ vms:
         - start
     changed:
       description:
-        - Whether this one changed.
+        - Whether this entry changed.
       type: bool
       returned: always
       sample: true
     failed:
       description:
-        - This one failed.
+        - True if this entry failed.
       type: bool
       returned: when it failed
       sample: true
     skipped:
       description:
-        - Another one's failure held it back.
+        - True if this entry was skipped because another one failed.
       type: bool
       returned: when it was not touched
       sample: true
@@ -345,8 +348,8 @@ vms:
       sample: not touched, because it comes after instance "db"
 containers:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.proxmox), with C(changed), and where they apply
-      C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.proxmox) and C(changed), and where they
+      apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:

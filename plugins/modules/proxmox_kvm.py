@@ -41,10 +41,10 @@ options:
   state:
     description:
       - V(present) creates a missing VM and leaves the power state alone. V(current) only reads. V(template) converts
-        the VM, for good.
+        the VM to a template, which cannot be undone.
       - V(started) also resumes a paused or hibernated VM. V(restarted), V(paused) and V(hibernated) leave a stopped VM
         off.
-      - With O(update) or O(clone), the other states but V(absent) and V(current) first do what V(present) does.
+      - With O(update) or O(clone), every state except V(absent) and V(current) first creates or updates the VM.
     type: str
     default: present
     choices:
@@ -95,14 +95,14 @@ options:
   force:
     description:
       - With V(stopped), V(absent) and V(template), cuts the power of a guest that has not shut down within O(timeout);
-        the last two leave a running VM alone without it. With V(restarted), resets the VM instead of rebooting it, or
-        stops and starts it if changes are pending or it has a cloud-init drive.
+        without this option, the last two states leave a running VM alone. With V(restarted), resets the VM instead of
+        rebooting it, or stops and starts it if changes are pending or it has a cloud-init drive.
       - It also lets a volume be destroyed, converted or migrated although another guest has attached it.
     type: bool
   timeout:
     description:
-      - 'Seconds to wait for each operation. Left at 30, whatever copies a disk or memory gets an hour: a clone,
-        restore, import, migration or hibernation. A start then gets as long as the server allows it.'
+      - Seconds to wait for each operation. With the default, a clone, restore, import, migration or hibernation may
+        take an hour, and a start may take as long as the server allows. Any other value above 0 limits those too.
       - With O(force), V(0) cuts the power at once.
     type: int
     default: 30
@@ -135,10 +135,10 @@ options:
     type: bool
   clone:
     description:
-      - The name of a VM or template to copy. With O(vmid) the source is found by that, and any text but another VM's
-        name will do here.
+      - The name of a VM or template to copy. If the task has O(vmid), the source is found by that id, and this option
+        may be any text except another VM's name.
       - The task is then about the copy, which is found by O(newid) or else by O(name). A new copy gets all of the
-        task's settings; a finished one is only changed with O(update).
+        task's settings; a copy that exists is only changed with O(update).
       - It cannot be combined with C(delete) or C(revert).
     type: str
   newid:
@@ -173,8 +173,8 @@ options:
       - unspecified
   target:
     description:
-      - The node for the copy that O(clone) makes, if not O(node). A full clone from or to local storage is made beside
-        its source and then migrated.
+      - The node for the copy that O(clone) makes, if not O(node). A full clone from or to local storage is made on its
+        source's node and then migrated.
     type: str
   archive:
     description:
@@ -216,7 +216,7 @@ options:
     type: bool
   startup:
     description:
-      - The VM's turn when the node starts and stops its guests, as in C(order=2,up=30,down=60).
+      - The VM's place in the order in which the node starts and stops its guests, as in C(order=2,up=30,down=60).
     type: str
   autostart:
     description:
@@ -572,7 +572,8 @@ options:
     required: true
   api_password:
     description:
-      - The user's password. It is used even if a token is given too. A token saves each task the login.
+      - The user's password. It is used even if a token is given too. A token is faster, since it needs no login
+        request.
       - When not given, it is read from the environment variable C(PROXMOX_PASSWORD).
     type: str
   api_otp:
@@ -593,7 +594,8 @@ options:
     type: str
   validate_certs:
     description:
-      - Whether to verify the server's certificate. Without that, whoever is on the path can read the credentials.
+      - Whether to verify the server's certificate. Without verification, anybody who can intercept the connection can
+        read the credentials.
       - When not given, it is read from the environment variable C(PROXMOX_VALIDATE_CERTS).
     type: bool
     default: true

@@ -59,7 +59,8 @@ options:
     description:
       - After making the snapshot, removes the guest's oldest ones, whatever their names, until this many are left. V(0)
         keeps all.
-      - Incomplete snapshots do not count as left. A pruning that was interrupted is finished by the next run.
+      - Incomplete snapshots do not count towards that number. A pruning that was interrupted is finished by the next
+        run.
     type: int
     default: 0
   force:
@@ -70,13 +71,14 @@ options:
     default: false
   unbind:
     description:
-      - Takes a container's mount points away for the snapshot and puts them back, stopping the container meanwhile.
-        Only for C(root@pam) with a password.
+      - Removes a container's mount points for the snapshot, and puts them back afterwards. The container is stopped for
+        that time. Only for C(root@pam) with a password.
     type: bool
     default: false
   timeout:
     description:
-      - Seconds to wait for each operation. Left at 30, making, removing or restoring a snapshot gets an hour.
+      - Seconds to wait for each operation. With the default, making, removing or restoring a snapshot may take an hour.
+        Any other value above 0 limits those too.
     type: int
     default: 30
   api_host:
@@ -98,7 +100,8 @@ options:
     required: true
   api_password:
     description:
-      - The user's password. It is used even if a token is given too. A token saves each task the login.
+      - The user's password. It is used even if a token is given too. A token is faster, since it needs no login
+        request.
       - When not given, it is read from the environment variable C(PROXMOX_PASSWORD).
     type: str
   api_otp:
@@ -119,7 +122,8 @@ options:
     type: str
   validate_certs:
     description:
-      - Whether to verify the server's certificate. Without that, whoever is on the path can read the credentials.
+      - Whether to verify the server's certificate. Without verification, anybody who can intercept the connection can
+        read the credentials.
       - When not given, it is read from the environment variable C(PROXMOX_VALIDATE_CERTS).
     type: bool
     default: true

@@ -34,7 +34,7 @@ options:
     type: str
   snapname:
     description:
-      - Only this snapshot, as RV(snapshot).
+      - Return only the snapshot of this name, under the key RV(snapshot).
     type: str
   api_host:
     description:
@@ -55,7 +55,8 @@ options:
     required: true
   api_password:
     description:
-      - The user's password. It is used even if a token is given too. A token saves each task the login.
+      - The user's password. It is used even if a token is given too. A token is faster, since it needs no login
+        request.
       - When not given, it is read from the environment variable C(PROXMOX_PASSWORD).
     type: str
   api_otp:
@@ -76,7 +77,8 @@ options:
     type: str
   validate_certs:
     description:
-      - Whether to verify the server's certificate. Without that, whoever is on the path can read the credentials.
+      - Whether to verify the server's certificate. Without verification, anybody who can intercept the connection can
+        read the credentials.
       - When not given, it is read from the environment variable C(PROXMOX_VALIDATE_CERTS).
     type: bool
     default: true
@@ -129,7 +131,7 @@ snapshots:
       parent: before-upgrade
 snapshot:
   description:
-    - That snapshot.
+    - The snapshot that O(snapname) names.
   type: dict
   returned: when O(snapname) is found
   sample:
@@ -137,7 +139,7 @@ snapshot:
     snaptime: 1769824800
 msg:
   description:
-    - Says so.
+    - A message that the snapshot was not found.
   type: str
   returned: when O(snapname) is not found
   sample: Snapshot 'before-upgrade' not found

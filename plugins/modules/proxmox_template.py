@@ -46,7 +46,7 @@ options:
     description:
       - The file's name on the storage, by default the last part of O(src) or O(url). The server writes C(_) for each
         character but letters, digits and C(.-).
-      - Without those two, a missing container template is downloaded from the node's list of appliances.
+      - Without a file or a URL, a missing container template is downloaded from the node's list of appliances.
     type: str
   src:
     description:
@@ -60,7 +60,8 @@ options:
     type: str
   checksum:
     description:
-      - The file's checksum in hexadecimal. The node compares a new file with it, and on every run the one that it has.
+      - The file's checksum in hexadecimal. The node verifies a new file against it, and on every run also the file that
+        is already stored.
     type: str
   checksum_algorithm:
     description:
@@ -75,8 +76,8 @@ options:
       - sha512
   force:
     description:
-      - Replaces a file that exists, on every run, unless it has O(checksum). The old file stays until the new one is
-        whole.
+      - Replaces an existing file on every run. If the task has O(checksum), a file that matches it is kept. The old
+        file stays until the new one is whole.
       - With V(absent), also removes an ISO that is in a VM's drive.
     type: bool
     default: false
@@ -90,7 +91,8 @@ options:
       - absent
   timeout:
     description:
-      - Seconds to wait for each of the node's tasks. Left at 30, each gets an hour. Sending the file does not count.
+      - Seconds to wait for each of the node's tasks. With the default, each may take an hour. Any other value above 0
+        is taken as it is. Sending the file does not count.
     type: int
     default: 30
   api_host:
@@ -112,7 +114,8 @@ options:
     required: true
   api_password:
     description:
-      - The user's password. It is used even if a token is given too. A token saves each task the login.
+      - The user's password. It is used even if a token is given too. A token is faster, since it needs no login
+        request.
       - When not given, it is read from the environment variable C(PROXMOX_PASSWORD).
     type: str
   api_otp:
@@ -133,7 +136,8 @@ options:
     type: str
   validate_certs:
     description:
-      - Whether to verify the server's certificate. Without that, whoever is on the path can read the credentials.
+      - Whether to verify the server's certificate. Without verification, anybody who can intercept the connection can
+        read the credentials.
       - When not given, it is read from the environment variable C(PROXMOX_VALIDATE_CERTS).
     type: bool
     default: true

@@ -82,7 +82,8 @@ options:
     required: true
   api_password:
     description:
-      - The user's password. It is used even if a token is given too. A token saves each task the login.
+      - The user's password. It is used even if a token is given too. A token is faster, since it needs no login
+        request.
       - When not given, it is read from the environment variable C(PROXMOX_PASSWORD).
     type: str
   api_otp:
@@ -103,7 +104,8 @@ options:
     type: str
   validate_certs:
     description:
-      - Whether to verify the server's certificate. Without that, whoever is on the path can read the credentials.
+      - Whether to verify the server's certificate. Without verification, anybody who can intercept the connection can
+        read the credentials.
       - When not given, it is read from the environment variable C(PROXMOX_VALIDATE_CERTS).
     type: bool
     default: true

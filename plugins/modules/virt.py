@@ -79,9 +79,10 @@ options:
     description:
       - The guest in plain YAML. It becomes XML, which is compared and stored as O(xml) is. The volumes and the seed
         disk that it names are made and grown.
-      - An existing guest keeps what is left out. A list that is given is whole, so a device that is not in it leaves
-        the definition.
-      - O(xml) beside it adds what it lacks, and then takes the place of the guest's other settings and small devices.
+      - An existing guest keeps what is left out. A list that the task gives replaces the stored one, so a device that
+        is not in it is removed from the definition.
+      - Give O(xml) as well for settings that have no option here. An existing guest then loses the settings and the
+        minor devices, such as a sound card, that neither of the two gives.
     type: dict
     suboptions:
       memory:
@@ -90,8 +91,8 @@ options:
         type: bytes
       max_memory:
         description:
-          - How far O(spec.memory) can be raised without a restart. The guest needs a balloon driver, or it takes all of
-            this.
+          - How far O(spec.memory) can be raised without a restart. Without a balloon driver, the guest always uses this
+            maximum.
         type: bytes
       vcpus:
         description:
@@ -114,12 +115,13 @@ options:
             type: str
           sockets:
             description:
-              - The number of sockets. Beside O(spec.cpu.cores) or O(spec.cpu.threads), it follows from the processors
-                by default.
+              - The number of sockets. If only O(spec.cpu.cores) or O(spec.cpu.threads) is given, it is computed from
+                the number of processors.
             type: int
           cores:
             description:
-              - The cores in a socket. Beside O(spec.cpu.sockets), it follows from the processors by default.
+              - The cores in a socket. If it is left out and O(spec.cpu.sockets) is given, it is computed from the
+                number of processors.
             type: int
           threads:
             description:
@@ -154,17 +156,17 @@ options:
       secure_boot:
         description:
           - Whether UEFI boots only signed code. It implies V(efi). If it is left out, an existing guest keeps its own,
-            and a new one is without.
+            and a new one does not have it.
         type: bool
       tpm:
         description:
           - Whether it has an emulated TPM 2.0, for which the host needs C(swtpm). If it is left out, an existing guest
-            keeps its own, and a new one is without.
+            keeps its own, and a new one does not have it.
         type: bool
       disks:
         description:
-          - The hard disks. A new guest boots from the first. A disk is known by its volume or path, and one that is
-            dropped is never deleted. If it is left out, an existing guest keeps its own.
+          - The hard disks. A new guest boots from the first. A disk is identified by its volume or path. If a disk is
+            dropped from the list, its volume is never deleted. If it is left out, an existing guest keeps its own.
         type: list
         elements: dict
         suboptions:
@@ -185,7 +187,7 @@ options:
             type: str
           size:
             description:
-              - The least size, such as V(20GiB). A missing volume is made, and a smaller one grown. After an external
+              - The minimum size, such as V(20GiB). A missing volume is made, and a smaller one grown. After an external
                 snapshot, the newest layer grows.
               - It cannot be combined with C(path).
             type: bytes
@@ -201,13 +203,13 @@ options:
             type: str
           source_pool:
             description:
-              - The pool of either, if it is another.
+              - The pool of the backing volume or the clone's source, if that is not the disk's own pool.
               - It cannot be combined with C(path).
             type: str
           format:
             description:
               - The image's format. By default a new file is V(qcow2), a device is V(raw), and an existing image is
-                taken for what it is.
+                opened in the format that it has.
             type: str
           bus:
             description:
@@ -240,7 +242,8 @@ options:
             default: false
           shareable:
             description:
-              - Whether other guests may write to it at the same time. Such a disk must be raw, and a new one is.
+              - Whether other guests may write to it at the same time. Such a disk must be raw, and a new one is made
+                raw.
             type: bool
             default: false
       cdroms:
@@ -275,8 +278,8 @@ options:
               - usb
       interfaces:
         description:
-          - The network interfaces. Each is known by its MAC, or else by its network or bridge. If it is left out, an
-            existing guest keeps its own.
+          - The network interfaces. Each is identified by its MAC, or else by its network or bridge. If it is left out,
+            an existing guest keeps its own.
         type: list
         elements: dict
         suboptions:
@@ -317,7 +320,8 @@ options:
             type: int
       boot_order:
         description:
-          - What the firmware tries. For a new guest, that is by default the disk, and then any CD.
+          - The kinds of device that the firmware tries to boot from, in order. For a new guest, that is by default the
+            disk, and then any CD.
         type: list
         elements: str
         choices:
@@ -352,15 +356,15 @@ options:
             type: str
       console:
         description:
-          - Whether it has a serial console, for C(virsh console). A new guest does by default.
+          - Whether it has a serial console, for C(virsh console). By default this is on for a new guest.
         type: bool
       agent:
         description:
-          - Whether it has the channel for the QEMU guest agent. A new guest does by default.
+          - Whether it has the channel for the QEMU guest agent. By default this is on for a new guest.
         type: bool
       rng:
         description:
-          - Whether it gets random numbers from the host. A new guest does by default.
+          - Whether it gets random numbers from the host. By default this is on for a new guest.
         type: bool
       graphics:
         description:
@@ -458,9 +462,9 @@ options:
     type: str
   live:
     description:
-      - What a running guest gets at once. V(add) attaches new disks and interfaces, fills an empty CD drive, sets links
-        up, and raises memory and processors within their maximum. V(all) also detaches, ejects, sets links down and
-        lowers, and waits for the guest to comply.
+      - Which changes are applied to a running guest without a restart. V(add) attaches new disks and interfaces, fills
+        an empty CD drive, sets links up, and raises memory and processors within their maximum. V(all) also detaches
+        devices, ejects CDs, sets links down, and lowers memory and processors. It waits for the guest to comply.
       - Anything else is stored, and sets RV(restart_required). O(command=define) only stores.
     type: str
     default: add
@@ -487,9 +491,9 @@ options:
     type: bool
   delete_volumes:
     description:
-      - Has a removal delete the guest's own hard disks with their snapshots, the seed disk that O(spec) made, its saved
-        memory and its UEFI variables. It spares all that the flag V(delete_volumes) spares, apart from the seed and the
-        layers that external snapshots froze.
+      - When the guest is removed, also deletes its own hard disks with their snapshots, the seed disk that O(spec)
+        made, its saved memory and its UEFI variables. It spares the same disks as the flag V(delete_volumes) does,
+        except that it deletes the seed and the older layers of external snapshots.
     type: bool
     default: false
   flags:
@@ -505,8 +509,8 @@ options:
     elements: str
   force:
     description:
-      - Has a removal delete the saved state, the NVRAM and the records of snapshots and checkpoints, unless O(flags) is
-        given. It never deletes a disk or a TPM's state.
+      - When the guest is removed, also deletes the saved state, the NVRAM and the records of snapshots and checkpoints,
+        unless O(flags) is given. It never deletes a disk or a TPM's state.
       - With O(state=absent), it also cuts the power in place of a shutdown.
     type: bool
   mutate_flags:
@@ -522,13 +526,15 @@ options:
       - ADD_MAC_ADDRESSES_FUZZY
   shutdown_timeout:
     description:
-      - Seconds to wait for a shutdown. After them the task fails and leaves the guest running. With V(0) it only asks.
+      - Seconds to wait for a shutdown. After them the task fails and leaves the guest running. With V(0) the task asks
+        for the shutdown, and does not wait.
     type: int
     default: 300
   wait_for_ip:
     description:
-      - Waits until the running guest has an address, and returns it as RV(ip_address). A lease from before the task
-        started the guest does not count, nor does one on another address than the network reserves.
+      - Waits until the running guest has an address, and returns it as RV(ip_address). The task ignores a lease from
+        before it started the guest. If the network reserves an address for the guest, it also ignores leases for other
+        addresses.
     type: bool
     default: false
   ip_source:
@@ -572,7 +578,8 @@ notes:
   - No disk is deleted, except by O(delete_volumes) or the flag of that name. The diff lists all that a task deletes.
   - A guest is not started on a volume that M(brisk.virt.virt_volume) has not finished writing.
   - If libvirt drops or rewrites a part of the XML in a way that the module does not know, as with a misspelt element, a
-    real run is unchanged and names the part in a warning, but check mode reports a change.
+    real run names the part in a warning, and records it. Until a real run has done so, check mode reports the part as a
+    change.
   - An address does not prove that a guest's services are up. Follow O(wait_for_ip) with M(ansible.builtin.wait_for).
   - This module takes the options of C(community.libvirt.virt) and can replace it.
 """
@@ -669,19 +676,19 @@ created:
   sample: web
 change_reason:
   description:
-    - That, or V(autostart).
+    - 'Why the task reports a change: V(domain definition changed) or V(autostart).'
   type: str
   returned: when the definition changed
   sample: domain definition changed
 msg:
   description:
-    - Zero, or on failure the reason.
+    - Always 0 on success, as in the Python module. On failure, the reason.
   type: raw
   returned: when O(state) changed the power state
   sample: 0
 command:
   description:
-    - Zero.
+    - The command's return code, which is always 0.
   type: int
   returned: with O(command=undefine)
   sample: 0
@@ -792,43 +799,43 @@ cputhreads:
   sample: "2"
 create:
   description:
-    - Zero.
+    - The command's return code, which is always 0.
   type: int
   returned: with O(command=create)
   sample: 0
 start:
   description:
-    - Zero.
+    - The command's return code, which is always 0.
   type: int
   returned: with O(command=start)
   sample: 0
 shutdown:
   description:
-    - Zero.
+    - The command's return code, which is always 0.
   type: int
   returned: with O(command=shutdown)
   sample: 0
 stop:
   description:
-    - Zero.
+    - The command's return code, which is always 0.
   type: int
   returned: with O(command=stop)
   sample: 0
 destroy:
   description:
-    - Zero.
+    - The command's return code, which is always 0.
   type: int
   returned: with O(command=destroy)
   sample: 0
 pause:
   description:
-    - Zero.
+    - The command's return code, which is always 0.
   type: int
   returned: with O(command=pause)
   sample: 0
 unpause:
   description:
-    - Zero.
+    - The command's return code, which is always 0.
   type: int
   returned: with O(command=unpause)
   sample: 0

@@ -7,9 +7,9 @@ DOCUMENTATION = r"""
 module: virt_export
 short_description: Describe a libvirt host as a fleet
 description:
-  - Returns the host's networks, pools, volumes and guests as arguments for M(brisk.virt.virt_fleet). Of a volume they
-    hold the size, the format and the base, and only of a seed disk the content. The XML is without UUIDs, PCI addresses
-    and the devices that libvirt adds. Transient objects are left out, with a warning.
+  - Returns the host's networks, pools, volumes and guests as arguments for M(brisk.virt.virt_fleet). A volume is
+    described by its size, its format and its base. Only a seed disk's content is exported. The XML has no UUIDs, no PCI
+    addresses, and none of the devices that libvirt adds. Transient objects are left out, with a warning.
   - The playbook C(brisk.virt.export) writes them to a private file, as a playbook that can be run.
 author:
   - brisk.virt maintainers (@brisk-virt)
@@ -58,8 +58,8 @@ EXAMPLES = r"""
 RETURN = r"""
 fleet:
   description:
-    - Arguments that M(brisk.virt.virt_fleet) takes as they are. A section without objects is left out. A secret stands
-      as a placeholder that keeps the stored value, unless O(reveal) is set.
+    - Arguments that M(brisk.virt.virt_fleet) takes as they are. A section without objects is left out. A secret is
+      replaced by a placeholder that keeps the stored value, unless O(reveal) is set.
   type: dict
   returned: success
   sample:

@@ -8,12 +8,12 @@ module: virt_fleet
 short_description: Manage a whole libvirt host in one task
 description:
   - Each section maps names to the options of the module for one such object. No section is required.
-  - 'The order follows from the options, and independent objects go in parallel. C(after) in an entry lists others that
-    must be done first, waits included: by their keys, or as C(SECTION/KEY). An entry may give C(name) where keys would
-    collide.'
-  - Everything is planned before the first write, so a mistake that reading can reveal changes nothing. A later failure
-    stops only that object and those that come after it, and running the task again finishes the job. What is not listed
-    is never touched, except by O(prune).
+  - The module works out the order from the options, and changes independent objects in parallel. C(after) in an entry
+    lists other entries that must be done first, including their waits. Name them by their keys, or as C(SECTION/KEY).
+    If two objects have the same name, give them different keys, and give each entry C(name).
+  - Everything is planned before the first write, so the task changes nothing if it can find a mistake beforehand. A
+    later failure stops only that object and those that come after it, and running the task again finishes the job. What
+    is not listed is never touched, except by O(prune).
 author:
   - brisk.virt maintainers (@brisk-virt)
 attributes:
@@ -31,37 +31,38 @@ attributes:
 options:
   networks:
     description:
-      - The networks by name. Each entry takes the options of M(brisk.virt.virt_net) that describe the object, and
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.virt_net) that describe the object, and
         C(after).
       - An entry without C(state) is V(present), and so running.
     type: dict
   pools:
     description:
-      - The pools by name. Each entry takes the options of M(brisk.virt.virt_pool) that describe the object, and
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.virt_pool) that describe the object, and
         C(after).
-      - An entry without C(state) is V(active). O(state=absent) only forgets a pool, so its folder stays.
+      - An entry without C(state) is V(active). O(state=absent) only undefines a pool, so its folder stays.
     type: dict
   volumes:
     description:
-      - The volumes by name. Each entry takes the options of M(brisk.virt.virt_volume) that describe the object, and
-        C(after).
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.virt_volume) that describe the object,
+        and C(after).
       - An entry without C(state) is V(present). A fleet can only mark a volume that is a file on the host that runs the
         module.
     type: dict
   guests:
     description:
-      - The guests by name. Each entry takes the options of M(brisk.virt.virt) that describe the object, and C(after).
-      - An entry without C(state) is V(present), and a new guest that is to be V(paused) is started for that. A guest is
-        refused if it comes to name a network or a volume that neither exists nor is listed, or is to start on a file
-        that is missing. C(allow_missing), if true, lets that pass.
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.virt) that describe the object, and
+        C(after).
+      - An entry without C(state) is V(present), and a new guest with the state V(paused) is started and then paused.
+        The task is refused if a guest's new definition names a network or a volume that neither exists nor is listed,
+        or if a guest would start with a file that is missing. Set C(allow_missing) in the entry to allow that.
       - The C(spec) of an entry is merged with that of O(defaults) by key. With O(state=absent), the volumes that it
         names stay, unless the task sets O(delete_volumes).
     type: dict
   snapshots:
     description:
-      - The snapshots by name. Each entry takes the options of M(brisk.virt.virt_snapshot) that describe the object, and
-        C(after).
-      - A snapshot of a new guest is taken once that is made. Snapshots are never pruned.
+      - A map of entries by name. Each entry takes the options of M(brisk.virt.virt_snapshot) that describe the object,
+        and C(after).
+      - A snapshot of a new guest is taken after the guest has been created. Snapshots are never pruned.
     type: dict
   defaults:
     description:
@@ -82,8 +83,9 @@ options:
     type: str
   prune:
     description:
-      - Deletes the objects that a fleet of this O(name) created and no longer lists, once all that it lists has
-        succeeded. It never deletes a pool or a volume, nor anything of a section that is left out or empty.
+      - Deletes the objects that a fleet of this O(name) created and that the task no longer lists. That happens only
+        after all listed entries have succeeded. It never deletes a pool or a volume, nor anything of a section that is
+        left out or empty.
     type: bool
     default: false
   parallel:
@@ -93,8 +95,8 @@ options:
     default: 8
   serial:
     description:
-      - Takes this many of O(guests) at a time, waits included, and begins nothing more after the first failure. V(0) is
-        no such limit.
+      - Takes this many of O(guests) at a time, and finishes their waits before it takes the next ones. After the first
+        failure it starts no more. V(0) turns this off.
     type: int
     default: 0
   delete_volumes:
@@ -174,8 +176,8 @@ actions:
     - 'db: start'
 networks:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.virt_net), with C(changed), and where they apply
-      C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.virt_net) and C(changed), and where they
+      apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:
@@ -185,8 +187,8 @@ networks:
       changed: true
 pools:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.virt_pool), with C(changed), and where they apply
-      C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.virt_pool) and C(changed), and where they
+      apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:
@@ -196,8 +198,8 @@ pools:
       changed: true
 volumes:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.virt_volume), with C(changed), and where they apply
-      C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.virt_volume) and C(changed), and where they
+      apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:
@@ -207,7 +209,7 @@ volumes:
       changed: true
 guests:
   description:
-    - Each entry's own result, by its key. What was pruned is among them.
+    - Each entry's own result, by its key. Pruned objects are included.
   type: dict
   returned: once the server is reached
   contains:
@@ -239,19 +241,19 @@ guests:
       sample: 10.20.0.105
     changed:
       description:
-        - Whether this one changed.
+        - Whether this entry changed.
       type: bool
       returned: always
       sample: true
     failed:
       description:
-        - This one failed.
+        - True if this entry failed.
       type: bool
       returned: when it failed
       sample: true
     skipped:
       description:
-        - Another one's failure held it back.
+        - True if this entry was skipped because another one failed.
       type: bool
       returned: when it was not touched
       sample: true
@@ -263,8 +265,8 @@ guests:
       sample: not touched, because it comes after instance "db"
 snapshots:
   description:
-    - 'Each entry''s own result, by its key: that of M(brisk.virt.virt_snapshot), with C(changed), and where they apply
-      C(failed), C(skipped) and C(msg).'
+    - The result of each entry, by its key. It has the keys of M(brisk.virt.virt_snapshot) and C(changed), and where
+      they apply also C(failed), C(skipped) and C(msg).
   type: dict
   returned: when the task has the section
   sample:

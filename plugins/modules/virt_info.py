@@ -158,7 +158,7 @@ guests:
       sample: 2147483648
     max_memory:
       description:
-        - The most that it can have without a restart.
+        - The maximum to which that can be raised without a restart.
       type: int
       returned: success
       sample: 4294967296
@@ -170,7 +170,7 @@ guests:
       sample: 2
     max_vcpus:
       description:
-        - The most that it can have without a restart.
+        - The maximum to which that can be raised without a restart.
       type: int
       returned: success
       sample: 4
@@ -225,7 +225,7 @@ guests:
           sample: vms
         volume:
           description:
-            - Its name there.
+            - The volume's name in that pool.
           type: str
           returned: success
           sample: web.qcow2
@@ -292,7 +292,7 @@ guests:
           sample: virtio
         device:
           description:
-            - Its counterpart on the host.
+            - The name of its device on the host.
           type: str
           returned: success
           sample: vnet0
@@ -311,7 +311,7 @@ guests:
             - 192.168.122.57
         ip_source:
           description:
-            - Where they come from.
+            - Where the addresses were found.
           type: str
           returned: success
           sample: lease

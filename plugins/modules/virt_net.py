@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 module: virt_net
 short_description: Manage a libvirt network
 description:
-  - One task says what a network should be, in XML or in YAML, and the module gets it there from any starting point.
+  - Creates, changes, starts, stops and removes a network, which the task describes in XML or in YAML.
   - The definition is compared by meaning with both the stored and the running one. DHCP reservations and ranges, DNS
     records, portgroups and forward interfaces change while the network runs; other changes follow O(restart). If the
     new definition does not start, the previous one is put back.
@@ -123,8 +123,8 @@ options:
         suboptions:
           cidr:
             description:
-              - The host's address and the prefix, as in V(10.0.0.254/24). With the subnet's own address, as in
-                V(10.0.0.0/24), the host takes the first.
+              - The host's address and the prefix, as in V(10.0.0.254/24). If this is the subnet's own address, as in
+                V(10.0.0.0/24), the host gets the first address in the subnet.
             type: str
             required: true
           dhcp_ranges:
@@ -200,7 +200,7 @@ options:
                 type: str
               domain:
                 description:
-                  - The only domain to ask it about.
+                  - If given, the server is asked only about this domain.
                 type: str
       routes:
         description:
@@ -242,9 +242,10 @@ options:
     description:
       - When to restart a running network for a change that needs it. Without a restart, the change is stored and
         RV(restart_required) is true.
-      - V(if_unused) restarts unless a running guest names the network or its bridge, or the bridge has any port (where
-        ports cannot be read, any lease). V(always) restarts and reconnects the guests; in a task without a definition,
-        it applies a change that was stored earlier.
+      - V(if_unused) restarts unless a running guest names the network or its bridge, or an interface is attached to the
+        bridge. Over a remote connection, where the bridge cannot be read, any DHCP lease prevents the restart instead.
+        V(always) restarts and reconnects the guests; in a task without a definition, it applies a change that was
+        stored earlier.
       - A network that may be restarted is also restarted in place of 20 or more live updates, which take much longer.
     type: str
     default: if_unused
@@ -433,7 +434,7 @@ modified:
   sample: lab
 msg:
   description:
-    - 0, or the cause of the failure.
+    - Always 0 on success, as in the Python module. On failure, the reason.
   type: raw
   returned: when a state or autostart changed something, and on failure
   sample: 0
@@ -495,31 +496,31 @@ ansible_facts:
           uuid: 6e083a94-f635-4252-be47-ef21b0f44e2f
 create:
   description:
-    - 0, or null if there was nothing to do.
+    - The command's return code, which is 0, or null if there was nothing to do.
   type: int
   returned: for command=create
   sample: 0
 start:
   description:
-    - 0, or null if there was nothing to do.
+    - The command's return code, which is 0, or null if there was nothing to do.
   type: int
   returned: for command=start
   sample: 0
 stop:
   description:
-    - 0, or null if there was nothing to do.
+    - The command's return code, which is 0, or null if there was nothing to do.
   type: int
   returned: for command=stop
   sample: 0
 destroy:
   description:
-    - 0, or null if there was nothing to do.
+    - The command's return code, which is 0, or null if there was nothing to do.
   type: int
   returned: for command=destroy
   sample: 0
 undefine:
   description:
-    - 0, or null if there was nothing to do.
+    - The command's return code, which is 0, or null if there was nothing to do.
   type: int
   returned: for command=undefine
   sample: 0

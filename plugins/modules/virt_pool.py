@@ -35,7 +35,7 @@ options:
   state:
     description:
       - V(active) and V(inactive) define the pool if O(xml) is given, and start or stop it. V(present) only defines it.
-      - V(absent) and V(undefined) stop the pool and forget it, and keep its data. V(deleted) also destroys the storage.
+      - V(absent) and V(undefined) stop and undefine the pool, and keep its data. V(deleted) also destroys the storage.
     type: str
     choices:
       - active
@@ -114,12 +114,12 @@ options:
     type: bool
     default: false
 notes:
-  - Only a pool that the task defines is built unasked. Its device is formatted only if it is seen to be blank, or if
-    O(mode) allows it.
+  - Without O(command=build), a task builds only a pool that it has just defined. Its device is formatted only if it is
+    seen to be blank, or if O(mode) allows it.
   - O(state=deleted) removes a directory pool with all its files, and a volume group with its logical volumes. Of a
     mounted pool it removes only the mount point.
-  - Without O(force), a pool is not stopped, removed, deleted, formatted or moved to other storage while that would cost
-    a guest its disk.
+  - Without O(force), a pool is not stopped, removed, deleted, formatted or moved to other storage if a guest would lose
+    access to a disk.
   - libvirt cannot tell whether a stopped pool is built, so O(command=build) and O(command=delete) report a change for
     it every time.
   - This module takes the options of C(community.libvirt.virt_pool) and can replace it.
@@ -180,7 +180,7 @@ created:
   sample: vms
 msg:
   description:
-    - Zero, or on failure the reason.
+    - Always 0 on success, as in the Python module. On failure, the reason.
   type: raw
   returned: when a state or O(autostart) changed something
   sample: 0
@@ -231,49 +231,49 @@ ansible_facts:
     ansible_libvirt_pools: {}
 build:
   description:
-    - Zero, or none if there was nothing to do.
+    - The command's return code, which is 0, or null if there was nothing to do.
   type: int
   returned: with O(command=build)
   sample: 0
 create:
   description:
-    - Zero, or none if there was nothing to do.
+    - The command's return code, which is 0, or null if there was nothing to do.
   type: int
   returned: with O(command=create)
   sample: 0
 start:
   description:
-    - Zero, or none if there was nothing to do.
+    - The command's return code, which is 0, or null if there was nothing to do.
   type: int
   returned: with O(command=start)
   sample: 0
 stop:
   description:
-    - Zero, or none if there was nothing to do.
+    - The command's return code, which is 0, or null if there was nothing to do.
   type: int
   returned: with O(command=stop)
   sample: 0
 destroy:
   description:
-    - Zero, or none if there was nothing to do.
+    - The command's return code, which is 0, or null if there was nothing to do.
   type: int
   returned: with O(command=destroy)
   sample: 0
 delete:
   description:
-    - Zero, or none if there was nothing to do.
+    - The command's return code, which is 0, or null if there was nothing to do.
   type: int
   returned: with O(command=delete)
   sample: 0
 undefine:
   description:
-    - Zero, or none if there was nothing to do.
+    - The command's return code, which is 0, or null if there was nothing to do.
   type: int
   returned: with O(command=undefine)
   sample: 0
 refresh:
   description:
-    - Zero, or none if there was nothing to do.
+    - The command's return code, which is 0, or null if there was nothing to do.
   type: int
   returned: with O(command=refresh)
   sample: 0

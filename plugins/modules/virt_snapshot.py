@@ -50,9 +50,10 @@ options:
   type:
     description:
       - An V(internal) snapshot lies inside the guest's qcow2 images. An V(external) one freezes them, and the guest
-        goes on in overlays beside them. Deleting that needs libvirt 9.0, and reverting to it 9.9.
-      - By default a snapshot is of the type that the guest has already, or else internal. Where that cannot be, it is
-        external if libvirt can revert to it.
+        writes to new overlays beside them. Deleting an external snapshot needs libvirt 9.0, and reverting to one needs
+        9.9.
+      - By default a snapshot has the type of the guest's current snapshot, and a first snapshot is internal. If an
+        internal one is not possible, it is external, provided that this libvirt can revert to it.
     type: str
     choices:
       - internal
@@ -73,7 +74,8 @@ options:
     type: str
   force:
     description:
-      - Reverts although libvirt calls it risky, as when the guest's saved memory would be lost.
+      - Reverts although libvirt calls it risky, as when the guest's saved memory would be lost. It also reverts to an
+        internal snapshot while an overlay or another guest rests on one of the disks.
     type: bool
     default: false
   uri:

@@ -28,7 +28,8 @@ attributes:
 options:
   name:
     description:
-      - The volume's name. When creating, a name in O(xml) comes first. When deleting or wiping, the two must agree.
+      - The volume's name. When a volume is created, a name in O(xml) overrides this one. When deleting or wiping, the
+        two must agree.
     type: str
     aliases:
       - volume
@@ -47,7 +48,8 @@ options:
       - absent
   command:
     description:
-      - V(create) and V(delete) are the two states, and V(create_cidata_cdrom) is V(present) with O(cloudinit_config).
+      - V(create) and V(delete) do what the states V(present) and V(absent) do, and V(create_cidata_cdrom) is V(present)
+        with O(cloudinit_config).
       - V(wipe) overwrites the volume's data, every time it runs. V(list_volumes) and V(get_xml) only read.
       - It cannot be combined with C(state).
     type: str
@@ -60,12 +62,12 @@ options:
       - create_cidata_cdrom
   xml:
     description:
-      - The text of a C(<volume>) definition. Of an existing volume, only the capacity is changed.
+      - The text of a C(<volume>) definition. For an existing volume, only the capacity is applied.
     type: str
   capacity:
     description:
-      - The least size that the guest sees, such as V(20G). It overrides the one in O(xml). A number under 1 MiB needs a
-        unit.
+      - The minimum size that the guest sees, such as V(20G). It overrides the one in O(xml). A number under 1 MiB needs
+        a unit.
     type: bytes
   format:
     description:
@@ -103,8 +105,8 @@ options:
     type: str
   checksum:
     description:
-      - What O(url) must give, as V(sha256:DIGITS), or as V(sha512:URL) for a list of sums that names the file. The
-        algorithms are V(md5), V(sha1), V(sha224), V(sha256), V(sha384) and V(sha512).
+      - The checksum that the download from O(url) must have, as V(sha256:DIGITS), or as V(sha512:URL) for a list of
+        sums that names the file. The algorithms are V(md5), V(sha1), V(sha224), V(sha256), V(sha384) and V(sha512).
     type: str
   cloudinit_config:
     description:
@@ -145,8 +147,8 @@ options:
     type: bool
     default: false
 notes:
-  - While a volume is being filled, a small one named C(NAME.brisk-unfinished) stands beside it. If a run is
-    interrupted, the next one that brings the content starts again.
+  - While a volume is being filled, a small marker volume C(NAME.brisk-unfinished) exists in the same pool. If a task is
+    interrupted, the next task that gives the content fills the volume again from the start.
   - Without O(force), a volume that a guest, a snapshot or an overlay uses is neither deleted nor wiped, and a backing
     image is not grown.
   - The diff hides the content of a seed disk, and the result does not repeat O(cloudinit_config).

@@ -28,10 +28,12 @@ func New() inventory.Source { return new(source) }
 func (s *source) Spec() argspec.Spec {
 	return argspec.Join(argspec.Spec{Options: []argspec.Option{
 		{Name: "inventory_hostname", Into: &s.naming, Default: "name", Choices: []any{"name", "uuid"},
-			Doc: "What a host is called by. The other of the two names a group that holds only this host."},
+			Doc: "Whether a host is named after the guest's name or its UUID. The other value becomes the name of a group that holds only " +
+				"this host."},
 		{Name: "connection", Into: &s.via, Default: "api", Choices: []any{"api", "ssh"},
 			Doc: "V(api) has Ansible work in the guests through C(community.libvirt.libvirt_qemu), which uses the guest agent, or C(community.libvirt.libvirt_lxc). " +
-				"These plugins are not part of this collection, and need that one installed. They take C(ansible_host) for the guest's name, so it gets no address.\n\n" +
+				"These plugins are not part of this collection, so community.libvirt must be installed. " +
+				"They read the guest's name from C(ansible_host), so that variable is not set to an address.\n\n" +
 				"V(ssh) sets C(ansible_host) to the guest's address, and leaves C(ansible_connection) alone."},
 	}}, s.addressing.Spec(), s.connection.Spec())
 }

@@ -15,10 +15,11 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// agentsAtOnce stays below the ten logins that sshd lets begin at a time, since each agent takes a connection.
+// agentsAtOnce stays below sshd's limit of ten simultaneous logins, since each agent is asked over its own connection.
 const agentsAtOnce = 8
 
-// readNetworks reads the addresses that the host knows, and then asks the agents. A silent one holds its guest's lock.
+// readNetworks reads the addresses that the host knows before it asks the agents, because a silent agent holds its guest's
+// lock.
 func (s *source) readNetworks(ctx context.Context, run *module.Run, client *libvirt.Client, guests []*guest) error {
 	var withAgent []*guest
 	macs := map[*guest][]string{}
@@ -54,7 +55,7 @@ func (s *source) readNetworks(ctx context.Context, run *module.Run, client *libv
 	})
 }
 
-// These are the daemon's words, which spares two calls for each guest that has no agent to ask.
+// These repeat the daemon's own errors, which saves two calls for each guest that has no agent to ask.
 var (
 	errNotRunning = errors.New("Requested operation is not valid: domain is not running") //nolint:staticcheck,revive // see above
 	errNoAgent    = errors.New("argument unsupported: QEMU guest agent is not configured")
@@ -79,7 +80,7 @@ func (g *guest) readHostsView(ctx context.Context, client *libvirt.Client, macs 
 	return nil
 }
 
-// askAgent has a connection of its own, which the end of the wait closes.
+// askAgent uses a connection of its own, because a timeout closes the connection.
 func (s *source) askAgent(ctx context.Context, client *libvirt.Client, g *guest) error {
 	own, giveBack := client.Lend()
 	defer giveBack()

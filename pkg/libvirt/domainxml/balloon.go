@@ -15,12 +15,16 @@ func HasBalloon(definition *etree.Element) bool {
 	return definition.FindElement("devices/memballoon[@model='none']") == nil && definition.FindElement("devices/memory[@model='virtio-mem']") == nil
 }
 
-// BalloonTarget is the memory in KiB that the running guest has been asked to keep to. The live XML only shows what it
-// has, which is the maximum as long as it has no driver for the balloon.
+// BalloonTarget returns the memory in KiB that the running guest has been asked to use. The live XML only shows what it
+// really has, and that is the maximum until it loads a balloon driver.
 func (r Running) BalloonTarget() uint64 {
 	actual, most := Memory(r.Live)
 	if noted, err := strconv.ParseUint(ofThisRun(BalloonMark, r.Live, r.Stored), 10, 64); err == nil {
-		// A guest that has more may still be giving it back after a boot, but only another tool takes it below the note.
+		// A guest above the recorded target may still be giving memory back after a boot. One below it was lowered by
+		// another tool.
+		if r.KeepsSurplus {
+			return actual
+		}
 		return min(noted, actual)
 	}
 	if HasBalloon(r.Live) && (actual < most || r.ObeysBalloon) {
@@ -38,7 +42,8 @@ func NoteBalloon(rpc *libvirt.RPC, guest golibvirt.Domain, kib uint64) error {
 func (r Running) pendingMemory(definition *etree.Element) []module.Change {
 	wanted, wantedMost := Memory(definition)
 	actual, most := Memory(r.Live)
-	// Another maximum is reported by itself, and libvirt adds up the NUMA cells where the XML gives none.
+	// The target is only compared if the maximum is the same. A different maximum is reported separately, and libvirt
+	// computes it from the NUMA cells if the XML gives none.
 	if target := r.BalloonTarget(); wantedMost == most && target != wanted && (actual != wanted || actual == most && !r.ObeysBalloon) {
 		return []module.Change{module.Changed(target, wanted, "currentMemory")}
 	}

@@ -33,8 +33,8 @@ func carryMACs(stored, wish *etree.Element) {
 	}
 }
 
-// carryMachine keeps the guest on its version of the machine type, which an alias such as q35
-// would move on with each new QEMU. It tells whether the board stays of the same family.
+// carryMachine keeps the guest's version of the machine type. An alias such as q35 would otherwise upgrade it with each new
+// QEMU. It tells whether the machine type stays in the same family.
 func carryMachine(stored, wish *etree.Element) bool {
 	kind := wish.FindElement("os/type")
 	arch, machine := xmldef.Attr(stored, "os/type", "arch"), xmldef.Attr(stored, "os/type", "machine")

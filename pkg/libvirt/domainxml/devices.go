@@ -31,7 +31,7 @@ func numbers() *xmldef.Rule {
 	return &xmldef.Rule{OtherAttrs: &xmldef.Value{Spell: xmldef.CNumber, Omitted: xmldef.Tolerated}, OtherChildren: xmldef.Anything(xmldef.Tolerated)}
 }
 
-// device adds what every device can have.
+// device returns a device's rule, with the parts that every device can have added.
 func (b book) device(named attrs, inside children) *xmldef.Rule {
 	if inside == nil {
 		inside = children{}
@@ -54,7 +54,7 @@ func (b book) devices() *xmldef.Rule {
 		source := container(b.part(attrs{"mode": filledIn(), "tls": filledIn()}, nil))
 		rule := b.device(attrs{"type": byDefault("pty")}, children{"target": anything(), "protocol": anything(), "source": source})
 		return normalized(keyed(rule, key), func(port *node) {
-			// libvirt makes up a socket that has no path at each start.
+			// libvirt generates a path at each start for a socket that has none.
 			remove(port, func(n *node) bool { return n.Name == "source" && port.Attr("type") == "unix" && n.Attr("path") == "" })
 		})
 	}

@@ -12,9 +12,9 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// Reconcile lists how the stored definition, which may be nil, differs from the wish. The definition
-// that it returns is the wish plus the identity of the stored guest: UUID, MACs, machine type, PCI slots,
-// passwords, and the ways to its UEFI variables and TPM state.
+// Reconcile lists how the stored definition, which may be nil, differs from the wish. The definition that it returns is the
+// wish plus the identity of the stored guest: UUID, MACs, machine type, PCI slots, passwords, and the location of its UEFI
+// variables and TPM state.
 func Reconcile(stored, wish *etree.Element) (definition *etree.Element, changes []module.Change, err error) {
 	if definition, err = xmldef.Unmask(wish, stored); err != nil {
 		return nil, nil, err
@@ -43,7 +43,7 @@ func Removal(definition *etree.Element) []module.Change {
 	return xmldef.Changes(storedRules(definition).Read(definition), nil, "xml")
 }
 
-// SameDump tells whether the daemon has stored the same twice, apart from marks and the order of controllers.
+// SameDump tells whether two of the daemon's dumps are equal, apart from marks and the order of controllers.
 func SameDump(a, b *etree.Element) bool {
 	parts := func(dump *etree.Element) (parts []string) {
 		dump = xmldef.Unmarked(dump)

@@ -9,7 +9,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 )
 
-// CanUnplug tells whether a running guest's disk or interface is on a bus that lets it go.
+// CanUnplug tells whether a running guest's disk or interface is on a bus that supports unplugging.
 func CanUnplug(live, device *etree.Element) bool {
 	if xmldef.Attr(device, "address", "type") != "pci" {
 		return isPluggable(device)
@@ -41,7 +41,7 @@ func CanPlug(live, device *etree.Element) bool {
 			room++
 		}
 	}
-	// Those without an address are about to be plugged in too.
+	// Devices without an address are about to be plugged in too, so each uses up a place.
 	for _, other := range slices.Concat(live.FindElements("devices/interface"), live.FindElements("devices/disk")) {
 		if other.SelectElement("address") == nil && busOf(other) == "virtio" {
 			room--
@@ -50,7 +50,7 @@ func CanPlug(live, device *etree.Element) bool {
 	return room > 0
 }
 
-// busOf calls PCI virtio, also for an interface of another model.
+// busOf returns a device's bus. It returns "virtio" for every interface, whatever its model, to mean PCI.
 func busOf(device *etree.Element) string {
 	if device.Tag != "disk" {
 		return "virtio"
@@ -65,7 +65,7 @@ func isPluggable(device *etree.Element) bool {
 }
 
 func pluggableBuses(live *etree.Element) []*etree.Element {
-	// The old PC board tells its guest of a new card through ACPI.
+	// The i440fx board needs ACPI to tell its guest of a new card.
 	if Family(xmldef.Attr(live, "os/type", "machine")) == "pc" && live.FindElement("features/acpi") == nil {
 		return nil
 	}
@@ -75,7 +75,7 @@ func pluggableBuses(live *etree.Element) []*etree.Element {
 	})
 }
 
-// isOccupied takes decimal numbers, and "" for any slot.
+// isOccupied tells whether a device sits in a PCI slot. It takes decimal numbers, and "" for any slot of the bus.
 func isOccupied(live *etree.Element, bus, slot string) bool {
 	return slices.ContainsFunc(live.FindElements("devices/*/address[@type='pci']"), func(address *etree.Element) bool {
 		return xmldef.CNumber(address.SelectAttrValue("bus", "")) == bus && (slot == "" || xmldef.CNumber(address.SelectAttrValue("slot", "")) == slot)

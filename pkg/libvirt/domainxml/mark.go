@@ -13,7 +13,7 @@ const (
 	DisksMark xmldef.Mark = "disks"
 	// RewritesMark lists how libvirt's spelling of the definition differs from that XML.
 	RewritesMark xmldef.Mark = "rewrites"
-	// BalloonMark is the memory in KiB that a running guest was last asked to keep to.
+	// BalloonMark is the memory in KiB that a running guest was last asked to use.
 	BalloonMark xmldef.Mark = "balloon"
 	// startedMark holds the definition that a running guest was started with, once another is stored.
 	startedMark xmldef.Mark = "started"
@@ -21,7 +21,8 @@ const (
 	replacedMark xmldef.Mark = "replaced"
 )
 
-// ofThisRun reads a mark of the running guest. One that is stored too was copied from an earlier run's dump.
+// ofThisRun reads a mark of the running guest. It ignores a mark that is in the stored definition too, since that was copied
+// from the dump of an earlier run.
 func ofThisRun(m xmldef.Mark, live, stored *etree.Element) string {
 	if text := m.Text(live); text != m.Text(stored) {
 		return text

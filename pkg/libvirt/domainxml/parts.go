@@ -39,8 +39,8 @@ func AdoptImage(drive, other *etree.Element) {
 	}
 }
 
-// IsCovering tells whether a drive that the guest only reads is on an overlay that libvirt gave an image when it reverted to
-// an external snapshot. The name of such an overlay is the image's, with the time in place of the extension.
+// IsCovering tells whether a read-only drive is on an overlay of the image. libvirt makes such overlays when it reverts to
+// an external snapshot, and names them after the image, with a timestamp in place of the extension.
 func IsCovering(drive *etree.Element, image string) bool {
 	file := xmldef.Attr(drive, "source", "file")
 	stem := func(name string) string { return strings.TrimSuffix(name, path.Ext(name)) }
@@ -66,7 +66,7 @@ func devicesBy(definition *etree.Element, tag string, key func(*etree.Element) s
 	return devices
 }
 
-// MACOf gives an interface's address in its one spelling, or "".
+// MACOf returns an interface's MAC address in canonical form, or "".
 func MACOf(nic *etree.Element) string { return xmldef.MAC(xmldef.Attr(nic, "mac", "address")) }
 
 // Attachment is what an interface is plugged into. A running guest calls some networks bridges, but still names the network.
@@ -77,8 +77,9 @@ func Attachment(nic *etree.Element) string {
 	return xmldef.Attr(nic, ".", "type") + " " + cmp.Or(xmldef.Attr(nic, "source", "bridge"), xmldef.Attr(nic, "source", "dev"))
 }
 
-// GiveMACs gives each of some interfaces of one definition that lacks a MAC that of the guest's interface on the same network,
-// or else a new one. That follows from the guest's UUID, so check mode shows the address that a real run gives. Live may be nil.
+// GiveMACs fills in the missing MACs of some interfaces of one definition. Each takes the MAC of the guest's existing
+// interface on the same network, or else a new one. A new MAC is derived from the guest's UUID, so check mode shows the same
+// address as a real run. live may be nil.
 func GiveMACs(nics []*etree.Element, stored, live *etree.Element) {
 	known := slices.Concat(stored.FindElements("devices/interface"), cmp.Or(live, stored).FindElements("devices/interface"))
 	for _, nic := range nics {

@@ -24,12 +24,13 @@ type Running struct {
 	HostModel string
 	// ObeysBalloon means that the guest is known to have a driver for the balloon.
 	ObeysBalloon bool
+	// KeepsSurplus means that the guest has been seen to stay above the memory that it was last asked to keep to.
+	KeepsSurplus bool
 }
 
-// Pending lists where the running guest differs from a definition, which is the stored one or is about to be.
-//
-// A start adds many details and resolves others, so the live XML alone shows neither what has been removed since nor
-// what a resolved value was made from. The definition that the guest was started with shows both.
+// Pending lists where the running guest differs from a definition that is stored or about to be. Starting a guest adds many
+// details to the live XML and resolves others. So that XML alone shows neither what has been removed since, nor what a
+// resolved value came from. Pending also compares with the definition that the guest was started with, which shows both.
 func (r Running) Pending(definition *etree.Element) []module.Change {
 	definition = xmldef.Unmarked(definition)
 	rule := liveRules(definition)
@@ -94,12 +95,13 @@ func (r Running) started() *etree.Element {
 	return cmp.Or(unpack(ofThisRun(startedMark, r.Live, r.Stored)), r.Stored)
 }
 
-// NoteStart keeps the stored definition with the running guest before another is stored. The note ends with that run.
+// NoteStart saves the stored definition in the running guest's metadata, before another is stored. The note disappears when
+// the guest stops.
 func (r Running) NoteStart(rpc *libvirt.RPC, guest golibvirt.Domain) error {
 	if ofThisRun(startedMark, r.Live, r.Stored) != "" {
 		return nil
 	}
-	// Packed, so that tools which search the live XML find no devices in it.
+	// The note is compressed, so that tools which search the live XML find no devices in it.
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
 	_, _ = io.WriteString(writer, xmldef.Format(withoutSecrets(r.Stored))) // a buffer takes everything
@@ -107,7 +109,7 @@ func (r Running) NoteStart(rpc *libvirt.RPC, guest golibvirt.Domain) error {
 	return SetMark(startedMark, rpc, guest, base64.StdEncoding.EncodeToString(packed.Bytes()), golibvirt.DomainAffectLive)
 }
 
-// unpack returns nil for what is no note.
+// unpack decodes a note. It returns nil if the text is not a valid one.
 func unpack(note string) *etree.Element {
 	reader, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(note)))
 	if err != nil {

@@ -56,7 +56,7 @@ func dropIf(path string, unwanted func(*etree.Element) bool) edit {
 
 func drop(paths ...string) edit { return func(root *etree.Element) { xmldef.Remove(root, paths...) } }
 
-// dropBare removes the elements at a path that have no children, and just so many attributes.
+// dropBare removes the elements at a path that have no children and exactly this many attributes.
 func dropBare(path string, attributes int) edit {
 	return dropIf(path, func(element *etree.Element) bool {
 		return len(element.ChildElements()) == 0 && len(element.Attr) == attributes

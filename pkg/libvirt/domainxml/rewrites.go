@@ -11,9 +11,9 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// Rewrites are the differences that remain right after an XML is defined. They are libvirt's own doing, so the same
-// difference is no change later. No set of rules can know them all, and check mode cannot ask the daemon.
-// Each is held as a digest, with whether that may be stored.
+// Rewrites are the differences that remain right after an XML is defined. libvirt itself made them, so they do not count as
+// changes later. They are recorded because no set of rules can predict them all, and check mode cannot ask the daemon. Each
+// key is a digest, and its value says whether the digest may be stored.
 type Rewrites map[string]bool
 
 // RewritesIn reads those that a stored definition has recorded.
@@ -25,7 +25,7 @@ func RewritesIn(stored *etree.Element) Rewrites {
 	return rewrites
 }
 
-// Learn takes the changes that Reconcile finds right after a definition.
+// Learn turns the changes that Reconcile finds right after defining a guest into Rewrites.
 func Learn(changes []module.Change) Rewrites {
 	rewrites := Rewrites{}
 	for _, change := range changes {
@@ -35,7 +35,7 @@ func Learn(changes []module.Change) Rewrites {
 	return rewrites
 }
 
-// Sort tells the real changes from the known rewrites.
+// Sort separates the real changes from the known rewrites.
 func (r Rewrites) Sort(changes []module.Change) (actual, rewritten []module.Change) {
 	for _, change := range changes {
 		if _, known := r[digestOf(change)]; known || isForeign(change) {
@@ -47,7 +47,7 @@ func (r Rewrites) Sort(changes []module.Change) (actual, rewritten []module.Chan
 	return actual, rewritten
 }
 
-// isForeign knows an element outside <metadata> in a namespace that none of libvirt's drivers reads.
+// isForeign detects an element outside <metadata> in a namespace that none of libvirt's drivers reads.
 func isForeign(change module.Change) bool {
 	part := change.Path[len(change.Path)-1]
 	return change.Before == nil && (strings.HasPrefix(part, "{") || strings.HasPrefix(part, "test:"))
@@ -65,7 +65,8 @@ func (r Rewrites) String() string {
 	return strings.Join(digests, " ")
 }
 
-// digestOf is part of the stored format: with another, check mode reports each rewrite until the next real run.
+// digestOf identifies a rewrite. Digests are stored on guests, so if this changes, check mode reports each rewrite until the
+// next real run.
 func digestOf(change module.Change) string {
 	if change.Secret && change.Before == nil {
 		change.After = module.Hidden // libvirt drops it, whatever it is

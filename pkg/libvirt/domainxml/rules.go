@@ -17,8 +17,8 @@ type (
 	node     = xmldef.Node
 )
 
-// book writes the rules for one wish. Whatever it does not name is compared as written, so that
-// elements of any libvirt version count. It names what the daemon adds, drops or respells.
+// book builds the comparison rules for one wish. The rules name only what the daemon adds, drops or respells. Everything
+// else is compared as written, so that elements of any libvirt version count.
 type book struct {
 	wish *etree.Element
 	// inDevice is what it means when only the daemon has some detail of a device.
@@ -76,7 +76,7 @@ func withText(value xmldef.Value) *xmldef.Rule {
 	return rule
 }
 
-// inKiB spells a size, which is in the text or in an attribute, in the unit that libvirt stores and assumes.
+// inKiB converts a size in the text or in an attribute to KiB, which libvirt stores and assumes by default.
 func inKiB(n *node) {
 	unit := n.Attr("unit")
 	convert := func(number string) string {
@@ -100,7 +100,7 @@ func remove(parent *node, unwanted func(*node) bool) {
 
 func storedRules(wish *etree.Element) *xmldef.Rule { return book{wish, xmldef.Removed}.domain() }
 
-// liveRules forgive the details that a running guest gains, which are too many to name.
+// liveRules returns rules that tolerate any details that a running guest gains, since they are too many to name.
 func liveRules(wish *etree.Element) *xmldef.Rule {
 	rule := book{wish, xmldef.Tolerated}.domain()
 	for name := range strings.FieldsSeq("title description metadata currentMemory genid seclabel") {

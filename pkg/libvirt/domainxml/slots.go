@@ -11,7 +11,7 @@ import (
 )
 
 // carrySlots keeps the devices in their PCI slots, from which guests derive the names of their disks and interfaces.
-// Otherwise libvirt deals the slots out anew. It leaves the layout to a wish that alters a bus.
+// Otherwise libvirt assigns the slots anew. It does nothing if the wish alters a PCI controller.
 func carrySlots(have, want *node, changes []module.Change) {
 	devices := want.Child("devices")
 	if devices == nil {
@@ -63,7 +63,7 @@ func slotOf(device *node) string {
 	return address.Attr("bus") + ":" + address.Attr("slot")
 }
 
-// sameHardware tells whether a device still fits its slot. Those that only their position pairs must be wholly alike.
+// sameHardware tells whether a device still fits its slot. Devices that are only paired by position must be identical.
 func sameHardware(old, device *node) bool {
 	switch device.Name {
 	case "interface":

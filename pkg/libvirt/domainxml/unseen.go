@@ -6,7 +6,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 )
 
-// carryPasswords keeps what an ordinary dump leaves out, so that defining a dump opens no console and locks no disk.
+// carryPasswords keeps the passwords that an ordinary dump leaves out. Otherwise defining such a dump would leave a console
+// unprotected, or a disk inaccessible.
 func carryPasswords(stored, wish *etree.Element) {
 	for _, old := range stored.FindElements("devices/graphics[@passwd]") {
 		for _, graphics := range wish.FindElements("devices/graphics") {
@@ -47,7 +48,7 @@ func carryTPM(stored, wish *etree.Element) {
 	}
 }
 
-// carryVariableStore keeps the path of the UEFI variables. Their template stays only with the firmware that it belongs to.
+// carryVariableStore keeps the path of the UEFI variables. It keeps their template only if the firmware stays the same.
 func carryVariableStore(stored, wish *etree.Element) {
 	old, nvram := stored.FindElement("os/nvram"), wish.FindElement("os/nvram")
 	switch {

@@ -31,7 +31,7 @@ func SourceOption(into *string) argspec.Option {
 			"V(auto) takes the first of these that has one. ARP only knows a guest that has exchanged packets with the host."}
 }
 
-// address is one that a source has for one of the guest's interfaces.
+// address is an address of one of the guest's interfaces, with the source that reported it.
 type address struct {
 	libvirt.Address
 
@@ -40,7 +40,7 @@ type address struct {
 
 func (g *Wish) asks(source string) bool { return g.ipSource == fromAny || g.ipSource == source }
 
-// readAddresses gives those of libvirt.OwnAddresses. A source that cannot answer has none.
+// readAddresses returns the guest's own addresses from one source. A source that cannot answer gives none.
 func (g *Wish) readAddresses(ctx context.Context, handle golibvirt.Domain, live *etree.Element, source string) (addresses []address, err error) {
 	if !g.asks(source) || source == fromAgent && live.FindElement("devices/channel/target[@name='"+domainxml.AgentChannel+"'][@state='connected']") == nil {
 		return nil, nil
@@ -62,7 +62,7 @@ func (g *Wish) readAddresses(ctx context.Context, handle golibvirt.Domain, live 
 	return addresses, err
 }
 
-// isFromLastBoot tells whether the ARP table only remembers the address, of a guest that this task has started.
+// isFromLastBoot tells whether an ARP entry is left over from before this task started the guest.
 func (g *Wish) isFromLastBoot(ctx context.Context, handle golibvirt.Domain, found address) bool {
 	if !g.booted || found.source != fromARP {
 		return false
@@ -80,7 +80,7 @@ func (g *Wish) isFromLastBoot(ctx context.Context, handle golibvirt.Domain, foun
 // findAddress asks each source once. It returns a lease without an address if none has one yet.
 func (g *Wish) findAddress(ctx context.Context, handle golibvirt.Domain, nics []nic) (lease, error) {
 	leases, err := g.readLeases(ctx, nics)
-	// A lease without an end looks the same once it is renewed.
+	// Leases from before the start are ignored. One that never expires is kept, since it looks the same after a renewal.
 	if leases = slices.DeleteFunc(leases, func(l lease) bool { return l.expiry != 0 && slices.Contains(g.oldLeases, l) }); len(leases) > 0 {
 		return leases[0], err
 	} else if err != nil || g.ipSource == fromLease {

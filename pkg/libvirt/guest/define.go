@@ -50,7 +50,7 @@ func (p *planner) planDefinition() error {
 	return nil
 }
 
-// partsOf gives the places in the XML that changes concern.
+// partsOf returns the places in the XML that the changes affect.
 func partsOf(changes []module.Change) (parts []string) {
 	for _, change := range changes {
 		parts = append(parts, change.Path[len(change.Path)-1])
@@ -58,7 +58,7 @@ func partsOf(changes []module.Change) (parts []string) {
 	return parts
 }
 
-// warnOfDropped points to what may be a typo.
+// warnOfDropped warns of parts of the XML that libvirt discards, since they may be typos.
 func (p *planner) warnOfDropped(rewritten []module.Change) {
 	if dropped := slices.DeleteFunc(slices.Clone(rewritten), func(change module.Change) bool { return change.Before != nil }); len(dropped) > 0 {
 		p.run.Warn(p.String() + ": libvirt does not keep " + module.Abridge(partsOf(dropped)) +
@@ -66,8 +66,8 @@ func (p *planner) warnOfDropped(rewritten []module.Change) {
 	}
 }
 
-// define has the daemon judge what the comparison could not, and records its verdict for later runs.
-// If it stores the same as before, nothing differed.
+// define stores the definition, and records how libvirt rewrote it for later runs. If the daemon stores the same as before,
+// the task has changed nothing.
 func (p *planner) define(ctx context.Context, definition, wish *etree.Element) error {
 	if p.have.active() && p.have.persistent {
 		// The guest may have stopped since, and the note only serves restart_required.
@@ -91,7 +91,7 @@ func (p *planner) define(ctx context.Context, definition, wish *etree.Element) e
 		return module.Partial(err)
 	}
 	same := p.have.persistent && domainxml.SameDump(stored, p.have.stored)
-	// The record of the disks is no reason to report a change, so it must not stay either.
+	// If only the record of the disks differs, the task reports no change. So the earlier record is put back.
 	if previous := recordedImages(p.have.stored); same && !maps.Equal(recordedImages(stored), previous) {
 		err = p.store(ctx, withRecord(definition, previous))
 	}

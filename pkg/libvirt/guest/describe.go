@@ -21,7 +21,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// Describe gives the guest of a name, or else all guests, as data and in order of name. It leaves out one that goes meanwhile.
+// Describe returns the named guest as data, or all guests in order of name. It skips a guest that is deleted meanwhile.
 func Describe(ctx context.Context, client *libvirt.Client, run *module.Run, name, ipSource string) ([]module.Data, error) {
 	ctx = module.WithPreview(ctx)
 	all, err := client.Guests(ctx)
@@ -60,6 +60,9 @@ func (g *Wish) describe(ctx context.Context) (module.Data, error) {
 	}); err != nil {
 		return nil, err
 	}
+	if have.keepsSurplus, err = g.keepsSurplus(ctx, have); err != nil {
+		return nil, err
+	}
 	now := cmp.Or(have.live, have.stored)
 	memory, mostMemory := domainxml.Memory(now)
 	vcpus, mostVCPUs := domainxml.VCPUs(now)
@@ -82,7 +85,7 @@ func (g *Wish) describe(ctx context.Context) (module.Data, error) {
 	return data, err
 }
 
-// orNull is for a value that does not apply.
+// orNull returns nil for empty text, so that a result shows null for a value that does not apply.
 func orNull(text string) any {
 	if text == "" {
 		return nil
@@ -120,7 +123,7 @@ func (g *Wish) describeDisks(ctx context.Context, handle golibvirt.Domain, defin
 	return disks, nil
 }
 
-// completed gives a source both its path and its volume, as far as it has them.
+// completed fills in both the path and the volume of a source, as far as it has them.
 func (g *Wish) completed(ctx context.Context, source storage.Source) (storage.Source, error) {
 	if source.Volume != "" {
 		pool, err := storage.FindPool(ctx, g.client, source.Pool)

@@ -66,8 +66,8 @@ type diskMove struct {
 	keptBecause string
 }
 
-// diskMoves pairs the wish's disks with the images that the guest would lose. It works without
-// have.usage, but then misses the chains that only the images' headers tell.
+// diskMoves pairs the wish's disks with the images that the guest would lose. It works without have.usage, but then misses
+// the backing chains that are only recorded in the images' headers.
 func diskMoves(wish *etree.Element, have snapshot) (moves []diskMove) {
 	wished, stored := hardDisks(wish), hardDisks(have.stored)
 	// The running guest comes first, since its image is the newest.
@@ -115,7 +115,8 @@ func turnedRaw(wish *etree.Element, have snapshot) []drive {
 	})
 }
 
-// needsImages tells whether a disk would get another image or format, for all that the XML shows.
+// needsImages tells whether the XML alone suggests that a disk gets another image or format, so that the images must be
+// read.
 func (g *Wish) needsImages(have snapshot) bool {
 	return g.wish != nil && !g.flagged("repoint_disks") && (len(turnedRaw(g.wish, have)) > 0 ||
 		slices.ContainsFunc(diskMoves(g.wish, have), func(move diskMove) bool { return move.keptBecause == "" }))
@@ -143,7 +144,8 @@ func (p *planner) keepNewestImages(wish *etree.Element) {
 		disk, current := move.wished, move.current
 		switch {
 		case move.keptBecause != "":
-			// A spec names the disk, whichever image it has come to be on.
+			// A spec names the disk, whichever image it is on by now. So there is no warning if the image comes from a spec,
+			// unless the record shows that the task named another one before.
 			if named := recordedImages(p.have.stored)[disk.target]; !p.have.holds(disk.source) || named != "" && named != disk.source.String() {
 				p.warn("disk %s stays on %s, and does not go back to %s, %s; give the current image in the XML, or add the flag repoint_disks",
 					disk.target, current.source, disk.source, move.keptBecause)
@@ -173,8 +175,8 @@ func (p *planner) outdated(move diskMove) bool {
 		before(p.have.ages[move.wished.source].written, p.have.ages[move.current.source].written)
 }
 
-// looksAbandoned tells whether another tool may have moved the disk away from the wished image. The record
-// rules that out if the XML itself chose the present image, but guests of virsh and of release 1.0.0 have none.
+// looksAbandoned tells whether another tool may have moved the disk away from the wished image. The record of the disks
+// rules that out if our own XML chose the present image, but guests made by virsh or release 1.0.0 have no record.
 func (p *planner) looksAbandoned(move diskMove) bool {
 	recorded := recordedImages(p.have.stored)
 	wished, current := p.have.ages[move.wished.source], p.have.ages[move.current.source]

@@ -25,7 +25,8 @@ func (g *Wish) localFile(path string) fs.FileInfo {
 	return nil
 }
 
-// findUnfinished looks at the files where it can, since the daemon knows nothing of a stopped pool or of a marker that was deleted by hand.
+// findUnfinished looks for markers in the file system where it can, since the daemon knows nothing of a stopped pool or of a
+// marker that was deleted by hand.
 func (g *Wish) findUnfinished(ctx context.Context, sources []storage.Source) ([]storage.Source, error) {
 	var marked, unseen []storage.Source
 	for _, source := range sources {

@@ -19,7 +19,7 @@ import (
 
 const onlyLive = golibvirt.DomainDeviceModifyLive
 
-// attach takes the device as it is stored by now, with the slot that libvirt has given it.
+// attach plugs in the device as it is now stored, with the slot that libvirt has given it.
 func (p *planner) attach(ctx context.Context, added device) error {
 	return p.write(ctx, func(rpc *libvirt.RPC) error {
 		stored, err := readXML(rpc, p.handle, golibvirt.DomainXMLInactive|golibvirt.DomainXMLSecure)
@@ -36,7 +36,7 @@ func (p *planner) attach(ctx context.Context, added device) error {
 	})
 }
 
-// detach only asks the guest, which lets go in its own time, or never.
+// detach asks the guest to release a device, and waits. The guest may take its time, or never do it.
 func (p *planner) detach(ctx context.Context, old device) error {
 	err := p.write(ctx, func(rpc *libvirt.RPC) error {
 		return rpc.DomainDetachDeviceFlags(p.handle, xmldef.Format(old.Element), uint32(onlyLive))
@@ -48,7 +48,7 @@ func (p *planner) detach(ctx context.Context, old device) error {
 	return p.await(ctx, "let go of it", func(live *etree.Element) bool { return old.in(live) == nil })
 }
 
-// update is for a CD drive. The daemon itself waits for the guest to open the tray, and fails if that stays locked.
+// update changes the medium of a CD drive. The daemon waits for the guest to open the tray, and fails if that stays locked.
 func (p *planner) update(drive *etree.Element) func(context.Context) error {
 	return func(ctx context.Context) error {
 		return p.write(ctx, func(rpc *libvirt.RPC) error {
@@ -124,7 +124,8 @@ func (g *Wish) readLive(ctx context.Context, handle golibvirt.Domain) (*etree.El
 	return libvirt.Get(ctx, g.client, func(rpc *libvirt.RPC) (*etree.Element, error) { return readXML(rpc, handle, 0) })
 }
 
-// start notes the memory that the guest boots with, since nothing else tells later whether another tool has stored a different one.
+// start starts the guest and records the memory that it boots with. Nothing else would show later that another tool has
+// stored a different size.
 func (p *planner) start(rpc *libvirt.RPC, handle golibvirt.Domain) error {
 	saved, savedErr := rpc.DomainHasManagedSaveImage(handle, 0)
 	_, _, kib, _, _, infoErr := rpc.DomainGetInfo(handle)
@@ -134,18 +135,4 @@ func (p *planner) start(rpc *libvirt.RPC, handle golibvirt.Domain) error {
 	// The note only serves restart_required, and a lost connection shows at the next call.
 	_ = domainxml.NoteBalloon(rpc, handle, (kib+1023)/1024*1024)
 	return nil
-}
-
-// obeysBalloon goes by the statistics, which a driver sends when it is loaded.
-func obeysBalloon(rpc *libvirt.RPC, handle golibvirt.Domain) (bool, error) {
-	stats, err := rpc.DomainMemoryStats(handle, uint32(golibvirt.DomainMemoryStatNr), 0)
-	for _, stat := range stats {
-		if stat.Tag == int32(golibvirt.DomainMemoryStatLastUpdate) && stat.Val > 0 {
-			return true, nil
-		}
-	}
-	if errors.As(err, new(golibvirt.Error)) {
-		return false, nil
-	}
-	return false, err
 }

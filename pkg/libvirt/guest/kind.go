@@ -23,15 +23,16 @@ import (
 func Kind() module.Kind[*libvirt.Client] {
 	return module.Kind[*libvirt.Client]{
 		Section: "guests", Module: "virt", Machine: true, Removal: []string{"force", "flags", "shutdown_timeout"}, List: list, Sweep: sweep,
-		Doc: "An entry without C(state) is V(present), and a new guest that is to be V(paused) is started for that. " +
-			"A guest is refused if it comes to name a network or a volume that neither exists nor is listed, or is to start on a file that is missing. " +
-			"C(allow_missing), if true, lets that pass.\n\n" +
+		Doc: "An entry without C(state) is V(present), and a new guest with the state V(paused) is started and then paused. " +
+			"The task is refused if a guest's new definition names a network or a volume that neither exists nor is listed, or if a guest " +
+			"would start with a file that is missing. Set C(allow_missing) in the entry to allow that.\n\n" +
 			"The C(spec) of an entry is merged with that of O(defaults) by key. With O(state=absent), the volumes that it names stay, unless the task sets O(delete_volumes).",
 		New: func() module.Entry[*libvirt.Client] { return &entry{Wish: Wish{startsNew: true}} },
 	}
 }
 
-// sweep leaves it to the task's delete_volumes whether disks go with their guest. Those of a spec count as listed volumes.
+// sweep lets only the task's delete_volumes decide whether disks are deleted with their guest. A spec's disks count as
+// listed volumes.
 func sweep(args map[string]any, mayDeleteData bool) {
 	if !mayDeleteData {
 		delete(args, "delete_volumes")
@@ -55,7 +56,7 @@ func sweep(args map[string]any, mayDeleteData bool) {
 	}
 }
 
-// entry adds what only a fleet has.
+// entry is a Wish with the options that only a fleet's entry has.
 type entry struct {
 	Wish
 	// givenSpec is free-form, so that the fleet merges it with the default.

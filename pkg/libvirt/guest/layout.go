@@ -38,7 +38,7 @@ func (l layout) holds(source storage.Source) bool {
 	return false
 }
 
-// scout fills a layout.
+// scout looks up a spec's images and fills a layout.
 type scout struct {
 	*Wish
 	layout
@@ -104,7 +104,8 @@ func (g *Wish) specImages() (images []guestspec.Image) {
 	return slices.DeleteFunc(append(images, g.spec.SeedImages(g.Name)...), func(image guestspec.Image) bool { return image == guestspec.Image{} })
 }
 
-// locateAll spells each volume by its path where it has one, since AppArmor's profiles and external snapshots know nothing of pools.
+// locateAll names each volume by its path where it has one, since AppArmor's profiles and external snapshots know nothing of
+// pools.
 func (s *scout) locateAll(ctx context.Context) (err error) {
 	for _, image := range s.specImages() {
 		source := storage.Source{Path: image.Path, Pool: image.Pool, Volume: image.Volume}
@@ -151,7 +152,8 @@ func (s *scout) isClaimed(target string) bool {
 	return false
 }
 
-// match gives each image without a drive the first free one that fits. A drive that has the very image keeps its spelling.
+// match assigns each image that has no drive yet to the first free drive that fits. If the drive has exactly that image, the
+// source keeps the drive's spelling.
 func (s *scout) match(images []guestspec.Image, fits func(drive, storage.Source) bool) {
 	for _, image := range images {
 		place := s.places[image]
@@ -258,7 +260,8 @@ func (s *scout) guardUsers(ctx context.Context, disk guestspec.Disk) (err error)
 	return nil
 }
 
-// readTop is for a disk that a snapshot or a block job has moved to another image. That is the one to grow, and the old one is left alone.
+// readTop handles a disk that a snapshot or a block job has moved to another image. That image is grown, and the old one is
+// left alone.
 func (s *scout) readTop(ctx context.Context, disk guestspec.Disk, top storage.Source) (err error) {
 	if disk.Size == nil {
 		return nil

@@ -27,7 +27,7 @@ type nic struct {
 	network *network.Network
 }
 
-// readNICs lists those whose leases count.
+// readNICs lists the interfaces on libvirt networks, if leases are a source of addresses.
 func (g *Wish) readNICs(ctx context.Context, definition *etree.Element) (nics []nic, err error) {
 	if !g.asks(fromLease) {
 		return nil, nil
@@ -62,7 +62,8 @@ func (g *Wish) readLeases(ctx context.Context, nics []nic) ([]lease, error) {
 	return slices.Concat(byFamily[0], byFamily[1]), nil
 }
 
-// noteOldLeases is for a guest that is about to boot, and will then ask anew. One that wakes from a saved state does not.
+// noteOldLeases remembers the leases of a guest that is about to boot, since it will ask for new ones. It skips a guest that
+// resumes from a saved state, which keeps its leases.
 func (g *Wish) noteOldLeases(ctx context.Context, handle golibvirt.Domain) error {
 	saved, err := libvirt.Get(ctx, g.client, func(rpc *libvirt.RPC) (int32, error) { return rpc.DomainHasManagedSaveImage(handle, 0) })
 	if err != nil && !libvirt.IsUnsupported(err) || saved != 0 {

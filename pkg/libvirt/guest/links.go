@@ -113,8 +113,8 @@ func (g *Wish) newNeeds(have snapshot) []need {
 	return slices.DeleteFunc(after, func(each need) bool { return slices.Contains(before, each) })
 }
 
-// readMissing looks for all that a fleet's guest comes to need. A single task only looks for networks,
-// and only if it would otherwise make volumes or stop the guest before it fails.
+// readMissing looks for missing dependencies. In a fleet it checks all the guest's new ones. A single task only checks
+// networks, and only if it would otherwise make volumes or stop the guest before it fails.
 func (g *Wish) readMissing(ctx context.Context, have snapshot) ([]error, error) {
 	needs := slices.DeleteFunc(g.newNeeds(have), func(each need) bool { return have.holds(each.source) })
 	switch {
@@ -129,7 +129,7 @@ func (g *Wish) readMissing(ctx context.Context, have snapshot) ([]error, error) 
 	return findMissing(module.WithPreview(ctx), g.client, needs, "check the name, or see to it with virt_net")
 }
 
-// findMissing has an error for each need that the server does not meet.
+// findMissing returns an error for each need that the server does not meet.
 func findMissing(ctx context.Context, client *libvirt.Client, needs []need, remedy string) (missing []error, err error) {
 	for _, each := range needs {
 		problem, err := each.problem(ctx, client)
@@ -166,7 +166,7 @@ func (n need) problem(ctx context.Context, client *libvirt.Client) (string, erro
 // Foresee implements module.Foreseer.
 func (g *Wish) Foresee(ctx context.Context, have snapshot) error {
 	if g.Absent() {
-		plan, _ := g.Plan(have) // the draft has the refusal
+		plan, _ := g.Plan(have) // the draft already reports any refusal
 		for _, ref := range plan.Ends {
 			libvirt.Fates(ctx)[ref] = true
 		}
@@ -179,8 +179,8 @@ func (g *Wish) Foresee(ctx context.Context, have snapshot) error {
 	return nil
 }
 
-// shareFates is for a removal in a fleet. The snapshots that the fleet deletes first are no obstacle,
-// and the disks that stay keep their bases, also in a later run that finds no guest.
+// shareFates coordinates a guest's removal with the rest of a fleet. Snapshots that the fleet deletes first do not block it.
+// Disks that stay are recorded, so that their base images stay too, even in a later run that finds no guest.
 func (g *Wish) shareFates(ctx context.Context, have *snapshot) {
 	fates := libvirt.Fates(ctx)
 	have.snapshots = slices.DeleteFunc(have.snapshots, func(name string) bool { return fates[libvirt.SnapshotRef(g.Name, name)] })
@@ -201,7 +201,7 @@ func diskLocks(definition *etree.Element) (refs []module.Ref) {
 	return refs
 }
 
-// link tells a fleet how the plan bears on other objects.
+// link tells a fleet how the plan affects other objects.
 func (p *planner) link() {
 	before, after := p.needsAround(p.have)
 	byVolumes := p.Uses

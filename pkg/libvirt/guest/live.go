@@ -26,11 +26,12 @@ type tuner struct {
 	*planner
 	steps module.Plan
 	now   domainxml.Running
-	// takes allows what takes something away from the guest.
+	// takes allows changes that take something away from the guest.
 	takes bool
 }
 
-// tunes tells whether the task changes the running guest too. A paused one would not answer, and only QEMU's abilities are known.
+// tunes tells whether the task changes the running guest too. It does so only for QEMU, whose abilities are known, and not
+// for a guest that stays paused, which would not answer.
 func (g *Wish) tunes(have snapshot) bool {
 	return g.wish != nil && slices.Contains([]string{"kvm", "qemu", "hvf"}, g.wish.SelectAttrValue("type", "")) &&
 		g.live != liveNone && !g.OnlyStores && have.active() && !g.stops(have) && (have.state == running || g.goal() == running)
@@ -85,7 +86,7 @@ func (d device) imageIsIn(definition *etree.Element) bool {
 	return d.Tag == "disk" && slices.ContainsFunc(hardDisks(definition), func(other drive) bool { return other.source == own.source })
 }
 
-// unplug spares a disk that only moves to another target, which the guest is meant to keep.
+// unplug detaches the devices that the new definition lacks. It keeps a disk that only moves to another target.
 func (t *tuner) unplug() {
 	for _, old := range devicesOf(t.now.Live) {
 		if old.in(t.definition) == nil && !old.imageIsIn(t.definition) && domainxml.CanUnplug(t.now.Live, old.Element) {
@@ -140,7 +141,7 @@ func (t *tuner) links() {
 	}
 }
 
-// memory does not ask a guest without a driver for the balloon to give some back, since it never would.
+// memory plans a change of the balloon. It does not shrink a guest without a balloon driver, which would never comply.
 func (t *tuner) memory() {
 	wanted, _ := domainxml.Memory(t.definition)
 	actual, most := domainxml.Memory(t.now.Live)
@@ -160,8 +161,8 @@ func (t *tuner) memory() {
 	domainxml.BalloonMark.Put(t.now.Live, strconv.FormatUint(wanted, 10))
 }
 
-// processors only takes away those that were plugged in, since QEMU cannot remove the others.
-// An emulated one goes without libvirt ever hearing of it.
+// processors plans a change in the number of processors. It only removes hot-plugged ones, since QEMU cannot remove the
+// others. It removes none under emulation, where libvirt never learns of the removal.
 func (t *tuner) processors() {
 	wanted, _ := domainxml.VCPUs(t.definition)
 	actual, most := domainxml.VCPUs(t.now.Live)
@@ -177,7 +178,8 @@ func (t *tuner) processors() {
 	xmldef.Ensure(t.now.Live, "vcpu").CreateAttr("current", strconv.Itoa(wanted))
 }
 
-// planRunning sees to the power, and gets the definition to a guest that stays up: live where that is enough, and otherwise by a restart if the task allows one.
+// planRunning plans the power state. If the guest stays up, it also applies the definition: live where that is enough, and
+// otherwise by a restart if the task allows one.
 func (p *planner) planRunning() error {
 	if p.wish == nil || !p.have.active() || p.stops(p.have) {
 		return p.planPower()
@@ -187,7 +189,7 @@ func (p *planner) planRunning() error {
 	if pending && p.mayRestart(p.have) {
 		return p.planRestart()
 	}
-	// Report knows better, once the daemon has spelt the definition its own way.
+	// This is only a prediction. In a real run, Report decides from the definition as the daemon has stored it.
 	p.Predicted["restart_required"] = pending
 	if len(steps) > 0 {
 		p.guardUnfinished()
@@ -219,7 +221,7 @@ func (p *planner) planRestart() error {
 	return err
 }
 
-// shutDownIfPending spares the guest a restart for what libvirt has dropped from the definition.
+// shutDownIfPending checks again that a restart is needed, since libvirt may have dropped the changes from the definition.
 func (p *planner) shutDownIfPending(ctx context.Context) error {
 	now, err := p.readGuest(ctx)
 	if err != nil {

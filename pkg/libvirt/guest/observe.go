@@ -37,8 +37,8 @@ type snapshot struct {
 	stored, live *etree.Element
 	// hostModel is what a stored host-model processor stands for. It is read along with live.
 	hostModel string
-	// obeysBalloon is only read where the live XML leaves it in doubt.
-	obeysBalloon bool
+	// obeysBalloon and keepsSurplus are only read where the live XML leaves them in doubt.
+	obeysBalloon, keepsSurplus bool
 	// layout is read for a spec.
 	layout
 	// belongings are read for a task that deletes the guest.
@@ -55,7 +55,7 @@ type snapshot struct {
 func (s snapshot) uuid() string { return xmldef.UUID(fmt.Sprintf("%x", s.handle.UUID[:])) }
 
 func (s snapshot) running() domainxml.Running {
-	return domainxml.Running{Live: s.live, Stored: s.stored, HostModel: s.hostModel, ObeysBalloon: s.obeysBalloon}
+	return domainxml.Running{Live: s.live, Stored: s.stored, HostModel: s.hostModel, ObeysBalloon: s.obeysBalloon, KeepsSurplus: s.keepsSurplus}
 }
 
 func (s snapshot) active() bool { return s.state != absent && s.state != shutdown }
@@ -79,6 +79,9 @@ func stateOf(state golibvirt.DomainState) lifecycle.State {
 func (g *Wish) readGuest(ctx context.Context) (have snapshot, err error) {
 	if have, err = g.readState(ctx); err == nil && have.state != absent {
 		err = g.client.Read(ctx, func(rpc *libvirt.RPC) error { return g.readDetails(rpc, &have, module.InPreview(ctx)) })
+	}
+	if err == nil && g.wish != nil {
+		have.keepsSurplus, err = g.keepsSurplus(ctx, have)
 	}
 	if libvirt.IsNotFound(err) {
 		return snapshot{state: absent}, nil
@@ -142,7 +145,8 @@ func (g *Wish) stops(have snapshot) bool {
 	return have.active() && (g.goal() == shutdown || g.starts(have))
 }
 
-// readState takes a guest that is plainly running or stopped from a preview's lists, and with it whether it is persistent and starts with the host.
+// readState reads the power state. In a preview, a guest that is simply running or stopped is taken from the cached lists,
+// which also say whether it is persistent and starts with the host.
 func (g *Wish) readState(ctx context.Context) (snapshot, error) {
 	if !module.InPreview(ctx) {
 		return g.settledState(ctx)
@@ -219,7 +223,8 @@ func (g *Wish) readResolved(rpc *libvirt.RPC, have *snapshot) (err error) {
 	}
 	stored, _ := domainxml.Memory(have.stored)
 	if actual, most := domainxml.Memory(have.live); actual == most && (g.live == liveAll || min(stored, have.running().BalloonTarget()) < most) {
-		if have.obeysBalloon, err = obeysBalloon(rpc, have.handle); err != nil {
+		now, err := readBalloon(rpc, have.handle)
+		if have.obeysBalloon = now.hasDriver; err != nil {
 			return err
 		}
 	}

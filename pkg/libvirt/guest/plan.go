@@ -19,7 +19,7 @@ type planner struct {
 	module.Plan
 	have   snapshot
 	handle golibvirt.Domain
-	// keptImages are those that disks stay on, against the XML.
+	// keptImages lists the images that disks stay on although the XML names others.
 	keptImages []string
 	// definition is the one that will be stored, and rewritten names the parts of it that libvirt is known to spell otherwise.
 	definition *etree.Element

@@ -47,7 +47,7 @@ func (g *Wish) machine() lifecycle.Machine {
 func (p *planner) planPower() error {
 	from, goal := p.have.state, p.goal()
 	if from == absent {
-		from = shutdown // once it is defined
+		from = shutdown // a new guest is stopped once it is defined
 	}
 	p.Predicted["status"] = from
 	if goal == "" {
@@ -127,7 +127,7 @@ func (p *planner) action(name string) func(context.Context) error {
 	}
 }
 
-// write plans anew if a refusal comes from the guest having changed state by itself.
+// write makes a call. If the daemon refuses because the guest has changed state meanwhile, it returns a conflict.
 func (p *planner) write(ctx context.Context, call func(*libvirt.RPC) error) error {
 	err := p.client.Job(ctx, call)
 	if libvirt.HasCode(err, golibvirt.ErrOperationInvalid, golibvirt.ErrNoDomain) && p.have.state != absent {

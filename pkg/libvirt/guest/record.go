@@ -10,8 +10,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 )
 
-// recordedImages says by target which image the last definition's XML gave for each disk.
-// After a block copy, nothing else tells the abandoned image from a new choice.
+// recordedImages returns the image that the last applied XML gave for each disk, by target. After a block copy, only this
+// record distinguishes the abandoned image from a new choice.
 func recordedImages(definition *etree.Element) map[string]string {
 	images := map[string]string{}
 	if record := domainxml.DisksMark.In(definition); record != nil {

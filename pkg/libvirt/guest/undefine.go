@@ -20,7 +20,7 @@ func (g *Wish) removes(flag string) bool {
 	return g.flagged(flag) || implied && slices.Contains([]string{"managed_save", "snapshots_metadata", "nvram", "checkpoints_metadata"}, flag)
 }
 
-// undefinition gathers the flags of the call, and all that it deletes.
+// undefinition collects the flags of the undefine call, and everything that the call deletes.
 type undefinition struct {
 	flags  golibvirt.DomainUndefineFlagsValues
 	losses []module.Change
@@ -40,7 +40,8 @@ func (p *planner) planRemoval() error {
 	return p.planUndefine()
 }
 
-// planUndefine refuses whatever the daemon would, since the daemon deletes some things before it looks at others.
+// planUndefine refuses in advance whatever the daemon would refuse, since the daemon deletes some things before it checks
+// others.
 func (p *planner) planUndefine() error {
 	if p.have.state == absent {
 		return nil
@@ -83,7 +84,8 @@ func (p *planner) planUndefine() error {
 	return nil
 }
 
-// settleRecords asks for the flags even of a running guest, which would lose its records when it stops.
+// settleRecords requires the flags that delete saved memory, snapshots and checkpoints. It does so even for a running guest,
+// which would lose them when it stops.
 func (p *planner) settleRecords(call *undefinition) {
 	for _, kind := range []struct {
 		name, what string
@@ -94,7 +96,8 @@ func (p *planner) settleRecords(call *undefinition) {
 		{"snapshots_metadata", module.Abridge(p.have.snapshots), golibvirt.DomainUndefineSnapshotsMetadata, len(p.have.snapshots) > 0},
 		{"checkpoints_metadata", module.Abridge(p.have.checkpoints), golibvirt.DomainUndefineCheckpointsMetadata, len(p.have.checkpoints) > 0},
 	} {
-		// Without the flag, the daemon refuses to delete one that was made since it was read.
+		// The flag is only passed if such a record was seen. Without it, the daemon refuses to delete one that has appeared
+		// since.
 		if kind.present && p.removes(kind.name) {
 			call.flags |= kind.flag
 		} else if kind.present {
@@ -123,7 +126,7 @@ func (p *planner) settleNVRAM(call *undefinition) {
 	}
 }
 
-// otherUsersOf finds the guests that were copied from this one's XML, path and all.
+// otherUsersOf finds the guests that use the same UEFI variables file, as when they were copied from this guest's XML.
 func (p *planner) otherUsersOf(nvram string) (users []module.User) {
 	for _, disk := range p.have.usage.Disks {
 		same := p.have.usage.SamePath(disk.Path, nvram) || !strings.HasPrefix(nvram, "/") && strings.HasSuffix(disk.Path, "/"+nvram)

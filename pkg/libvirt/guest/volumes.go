@@ -39,7 +39,7 @@ func (p *planner) planVolumes() {
 		}
 	}
 	images := len(doomed)
-	// A marker that outlived its volume would condemn the next one of that name.
+	// Markers are deleted with their volumes. One that stayed would make the next volume of that name look unfinished.
 	for _, marker := range usage.Volumes {
 		marks := func(volume *storage.Volume) bool {
 			return marker.Pool == volume.Pool && marker.Name == volume.Name+storage.MarkerSuffix
@@ -71,8 +71,9 @@ func (p *planner) planVolumes() {
 	}, changes...)
 }
 
-// ownLayers lists what is the guest's own although it does not write to it, each layer before those beneath it: the seed that
-// a spec made, and the images that its external snapshots froze. Whatever a disk was an overlay of from the start is not.
+// ownLayers lists the images that belong to the guest although it does not write to them: the seed that a spec made, and the
+// images that its external snapshots froze. Each layer comes before those beneath it. A disk's original base image is not
+// included.
 func (p *planner) ownLayers() (own []*storage.Volume) {
 	if !p.deleteVolumes {
 		return nil
@@ -113,7 +114,8 @@ func (p *planner) ownLayers() (own []*storage.Volume) {
 	return append(branches, own...)
 }
 
-// reasonToKeep takes a volume for one of ownLayers if it is told what goes before that.
+// reasonToKeep says why a volume must not be deleted, or returns "". For one of ownLayers, going lists the volumes that are
+// deleted before it. Otherwise it is nil.
 func (p *planner) reasonToKeep(volume *storage.Volume, going []*storage.Volume) string {
 	switch {
 	case volume == nil:

@@ -26,17 +26,17 @@ const (
 	Destroyed = "destroyed"
 )
 
-// Narrowing makes a wish do less than its state does, as the old commands need. The zero value takes nothing away.
+// Narrowing makes a wish do less than its state implies, as the old commands need. The zero value changes nothing.
 type Narrowing struct {
-	// KeepsDefinition has xml only name the guest.
+	// KeepsDefinition means that xml only names the guest, and is not applied.
 	KeepsDefinition bool
 	// MustRun refuses a stopped guest, in place of starting it or leaving it off.
 	MustRun bool
-	// KeepsRunning has the state absent only remove the definition.
+	// KeepsRunning means that the state absent only removes the definition, and does not stop the guest.
 	KeepsRunning bool
 	// OnlyStores leaves a running guest as it is.
 	OnlyStores bool
-	// Question means that the caller goes on to read the guest, which is no change even where it is missing.
+	// Question means that the caller only wants to read the guest. That is never a change, even if the guest is missing.
 	Question bool
 }
 
@@ -57,8 +57,8 @@ type Wish struct {
 
 	client *libvirt.Client
 	run    *module.Run
-	// given is the XML of the task. wish is the same, but nil unless the task defines the guest.
-	// Each observation makes the wish anew from a spec, and from beside, which is the XML alone.
+	// given is the task's XML. wish is the same, but nil unless the task defines the guest. With a spec, each observation
+	// builds wish anew from the spec and from beside, which is the XML alone.
 	given, wish, beside *etree.Element
 	// uuid is the one in the XML, if the task would not ignore it.
 	uuid string
@@ -69,9 +69,12 @@ type Wish struct {
 	// booted means that this task started the guest, and oldLeases are those from before that.
 	booted    bool
 	oldLeases []lease
+	// steadyMemory is an amount in KiB at which this task has seen the guest's memory stand still.
+	steadyMemory uint64
 	// unanswered is the daemon's last refusal to tell addresses.
 	unanswered error
-	// startsNew has a guest that is defined as paused started for that. allowMissing lets it name what does not exist.
+	// startsNew allows starting a new guest so that it can be paused. allowMissing lets the guest refer to things that do
+	// not exist.
 	startsNew, allowMissing bool
 }
 
@@ -87,23 +90,28 @@ func (g *Wish) Spec() argspec.Spec {
 					"A transient guest is gone once it stops, unless the task defines it first."},
 			{Name: "spec", Into: &g.spec,
 				Doc: "The guest in plain YAML. It becomes XML, which is compared and stored as O(xml) is. The volumes and the seed disk that it names are made and grown.\n\n" +
-					"An existing guest keeps what is left out. A list that is given is whole, so a device that is not in it leaves the definition.\n\n" +
-					"O(xml) beside it adds what it lacks, and then takes the place of the guest's other settings and small devices."},
+					"An existing guest keeps what is left out. A list that the task gives replaces the stored one, so a device that is not " +
+					"in it is removed from the definition.\n\n" +
+					"Give O(xml) as well for settings that have no option here. An existing guest then loses the settings and the minor " +
+					"devices, such as a sound card, that neither of the two gives."},
 			{Name: "xml", Into: &g.xml, TakesMasks: true,
 				Doc: "The text of a C(<domain>) definition. It is compared by meaning, and stored if it differs.\n\n" +
 					"A masked value from V(get_xml), and a console password that is left out, keep the stored value. " +
 					"A disk that a snapshot or a block copy has moved stays on its newest image."},
 			{Name: "live", Into: &g.live, Default: liveAdd, Choices: []any{liveNone, liveAdd, liveAll},
-				Doc: "What a running guest gets at once. V(add) attaches new disks and interfaces, fills an empty CD drive, sets links up, " +
-					"and raises memory and processors within their maximum. V(all) also detaches, ejects, sets links down and lowers, and waits for the guest to comply.\n\n" +
+				Doc: "Which changes are applied to a running guest without a restart. " +
+					"V(add) attaches new disks and interfaces, fills an empty CD drive, sets links up, " +
+					"and raises memory and processors within their maximum. V(all) also detaches devices, ejects CDs, sets links down, and " +
+					"lowers memory and processors. It waits for the guest to comply.\n\n" +
 					"Anything else is stored, and sets RV(restart_required). O(command=define) only stores."},
 			{Name: "live_timeout", Into: &g.liveTimeout, Default: 60, Doc: "Seconds that the guest has to comply with a live change."},
 			{Name: "restart", Into: &g.restart, Default: "never", Choices: []any{"never", "on_change"},
 				Doc: "V(on_change) shuts a running guest down and starts it again whenever RV(restart_required) would be true."},
 			{Name: "autostart", Into: &g.autostart, Doc: "Whether the guest starts with the host. It works alone, or beside a state or a command."},
 			{Name: "delete_volumes", Into: &g.deleteVolumes, Default: false,
-				Doc: "Has a removal delete the guest's own hard disks with their snapshots, the seed disk that O(spec) made, its saved memory and its UEFI variables. " +
-					"It spares all that the flag V(delete_volumes) spares, apart from the seed and the layers that external snapshots froze."},
+				Doc: "When the guest is removed, also deletes its own hard disks with their snapshots, the seed disk that O(spec) made, its " +
+					"saved memory and its UEFI variables. It spares the same disks as the flag V(delete_volumes) does, except that it " +
+					"deletes the seed and the older layers of external snapshots."},
 			{Name: "flags", Into: &g.flags,
 				Doc: "What the task may remove, or must keep: V(" + strings.ReplaceAll(knownFlags, ", ", "), V(") + "). " +
 					"All but the last are for a removal, which keeps the UEFI variables and an emulated TPM's state by default.\n\n" +
@@ -112,15 +120,18 @@ func (g *Wish) Spec() argspec.Spec {
 					"V(tpm) also allows stopping a transient guest whose TPM state goes with it. " +
 					"V(repoint_disks) gives each disk the image and format in O(xml), even if that holds older data."},
 			{Name: "force", Into: &g.force,
-				Doc: "Has a removal delete the saved state, the NVRAM and the records of snapshots and checkpoints, unless O(flags) is given. " +
+				Doc: "When the guest is removed, also deletes the saved state, the NVRAM and the records of snapshots and checkpoints, " +
+					"unless O(flags) is given. " +
 					"It never deletes a disk or a TPM's state.\n\nWith O(state=absent), it also cuts the power in place of a shutdown."},
 			{Name: "mutate_flags", Into: &g.mutateFlags, Default: []any{"ADD_UUID"}, Choices: []any{"ADD_UUID", "ADD_MAC_ADDRESSES", "ADD_MAC_ADDRESSES_FUZZY"},
 				Doc: "Has no effect, since the UUID and the MACs are always kept."},
 			{Name: "shutdown_timeout", Into: &g.shutdownTimeout, Default: 300,
-				Doc: "Seconds to wait for a shutdown. After them the task fails and leaves the guest running. With V(0) it only asks."},
+				Doc: "Seconds to wait for a shutdown. After them the task fails and leaves the guest running. " +
+					"With V(0) the task asks for the shutdown, and does not wait."},
 			{Name: "wait_for_ip", Into: &g.waitForIP, Default: false,
 				Doc: "Waits until the running guest has an address, and returns it as RV(ip_address). " +
-					"A lease from before the task started the guest does not count, nor does one on another address than the network reserves."},
+					"The task ignores a lease from before it started the guest. If the network reserves an address for the guest, it also " +
+					"ignores leases for other addresses."},
 			SourceOption(&g.ipSource),
 			{Name: "ip_timeout", Into: &g.ipTimeout, Default: 300, Doc: "Seconds to wait for O(wait_for_ip)."},
 		},
@@ -137,7 +148,7 @@ func (g *Wish) Locks() []string {
 	}
 	locks := []string{libvirt.LockName("guest", g.Name)}
 	for _, image := range g.specImages() {
-		// Many guests may share one CD, to which none writes.
+		// A CD is not locked, since many guests may share one and none writes to it.
 		if image.Volume != "" && !slices.ContainsFunc(g.spec.CDROMs, func(cd guestspec.CDROM) bool { return cd.Image == image }) {
 			locks = append(locks, libvirt.LockName("volume", image.Pool+"/"+image.Volume))
 		}
@@ -176,7 +187,7 @@ func (g *Wish) Check(run *module.Run) error {
 
 func (g *Wish) defines() bool { return g.State != "" && !g.Absent() && !g.KeepsDefinition }
 
-// checkSpec makes a first wish of the spec, which knows nothing of the host yet.
+// checkSpec validates the spec by building a first definition from it, without any facts about the host.
 func (g *Wish) checkSpec() (err error) {
 	if g.spec == nil {
 		return nil
@@ -219,7 +230,7 @@ func (g *Wish) readXML() error {
 // ends tells whether the task removes or stops the guest.
 func (g *Wish) ends() bool { return g.Absent() || g.goal() == shutdown }
 
-// readFlags stands in for the option's choices, which would reject the spaces in "nvram, managed_save".
+// readFlags validates the flags itself, because the option's choices would reject the spaces in "nvram, managed_save".
 func (g *Wish) readFlags() error {
 	for i, flag := range g.flags {
 		if g.flags[i] = strings.TrimSpace(flag); !slices.Contains(strings.Split(knownFlags, ", "), g.flags[i]) {

@@ -31,7 +31,8 @@ func (s *Spec) NeedsCapabilities(stored *etree.Element) bool {
 	return stored == nil || s.arch != "" && s.arch != xmldef.Attr(stored, "os/type", "arch")
 }
 
-// builder writes each part from the first that has it: the spec, the XML, the stored guest, a default. It remembers the first fault.
+// builder takes each part of the definition from the first source that has it: the spec, the XML, the stored guest or a
+// default. It remembers the first error.
 type builder struct {
 	*Spec
 	Facts
@@ -253,6 +254,8 @@ func (b *builder) settings() {
 		xmldef.Ensure(b.root, "clock").CreateAttr("offset", b.clock)
 	}
 	if b.description != "" {
+		unfit := func(r rune) bool { return r < ' ' && !strings.ContainsRune("\t\r\n", r) || r == 0xfffe || r == 0xffff }
+		b.require(!strings.ContainsFunc(b.description, unfit), "description", "it holds a control character, which XML cannot; remove it")
 		b.replace("description").SetText(b.description)
 	}
 	order := b.bootOrder

@@ -70,3 +70,10 @@ func TestFaultsNameTheirOption(t *testing.T) {
 		assert.ErrorContains(t, err, phrase)
 	}
 }
+
+func TestNullMetaDataTakesTheDefault(t *testing.T) {
+	files, setsID, err := (&CloudInit{metaData: args{"instance-id": nil, "local-hostname": "www"}}).Files("web")
+	require.NoError(t, err)
+	assert.False(t, setsID)
+	assert.Equal(t, "instance-id: web\nlocal-hostname: www\n", files["meta-data"])
+}

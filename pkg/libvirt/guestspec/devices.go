@@ -130,7 +130,7 @@ func (b *builder) passThrough() {
 	}
 }
 
-// helpers are the small devices that a modern guest expects.
+// helpers adds the small devices that a modern guest expects.
 func (b *builder) helpers() {
 	const agent = "channel/target[@name='" + domainxml.AgentChannel + "']"
 	if b.wants(b.agent, agent+"/..") && !b.has("devices/"+agent) {
@@ -146,7 +146,7 @@ func (b *builder) helpers() {
 			xmldef.Add(xmldef.Add(b.devices, "tpm", "model", map[bool]string{true: "tpm-crb"}[b.isX86()]), "backend", "type", "emulator", "version", "2.0")
 		}
 	}
-	// libvirt would pick an emulated card from the last century.
+	// libvirt's default SCSI controller is an obsolete emulated card.
 	if b.has("devices/disk/target[@bus='scsi']") && !b.has("devices/controller[@type='scsi']") {
 		if b.inherit(b.devices, "devices/controller[@type='scsi']"); !b.has("devices/controller[@type='scsi']") {
 			xmldef.Add(b.devices, "controller", "type", "scsi", "index", "0", "model", "virtio-scsi")

@@ -121,7 +121,7 @@ func (d Disk) describe(drive *etree.Element, place Place) {
 	if d.serial != "" {
 		drive.CreateElement("serial").SetText(d.serial)
 	}
-	// The spec has no words for these, and without them the image cannot be read.
+	// The spec has no options for these parts, and without them the image cannot be read.
 	if place.Drive != nil && storage.SourceOf(place.Drive.SelectElement("source")) == place.Source {
 		for _, part := range []string{"backingStore[source]", "encryption", "source/encryption"} {
 			if old := place.Drive.FindElement(part); old != nil {
@@ -134,7 +134,7 @@ func (d Disk) describe(drive *etree.Element, place Place) {
 	}
 }
 
-// spareCDDrives are the stored ones that neither a listed image, the seed nor the XML has a claim to.
+// spareCDDrives returns the stored CD drives that no listed image, seed or XML uses.
 func (b *builder) spareCDDrives() []*etree.Element {
 
 	return slices.DeleteFunc(b.old.FindElements("devices/disk[@device='cdrom']"), func(drive *etree.Element) bool {
@@ -142,7 +142,8 @@ func (b *builder) spareCDDrives() []*etree.Element {
 	})
 }
 
-// giveTarget avoids the names of dropped disks, which a running guest still has. Only a new first disk takes such a place, to boot from it.
+// giveTarget picks a free target name. It avoids the names of dropped disks, which a running guest still has. Only a new
+// first disk may take such a name, so that the guest boots from it.
 func (b *builder) giveTarget(drive *etree.Element, boots bool) {
 	target := drive.SelectElement("target")
 	prefix := cmp.Or(map[string]string{"virtio": "vd", "ide": "hd"}[target.SelectAttrValue("bus", "")], "sd")

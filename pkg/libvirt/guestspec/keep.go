@@ -16,7 +16,8 @@ func (b *builder) onSameBoard() bool {
 	return b.old.SelectElement("name") != nil && b.family() == domainxml.Family(xmldef.Attr(b.old, "os/type", "machine"))
 }
 
-// keepsRest tells whether the settings and the small devices stay too. XML beside the spec takes their place, as XML always does.
+// keepsRest tells whether the stored settings and small devices are kept too. If the task gives XML beside the spec, that
+// replaces them.
 func (b *builder) keepsRest() bool { return !b.HasXML && b.onSameBoard() }
 
 // KeepsDisks tells whether an existing guest's hard disks stay as they are stored, unless the XML has some.
@@ -47,7 +48,7 @@ func (b *builder) keepLists() {
 	}
 }
 
-// isClaimed tells whether a stored device is a drive that one of the spec's images, or the XML, has a claim to.
+// isClaimed tells whether one of the spec's images, or the XML, uses this stored drive.
 func (b *builder) isClaimed(device *etree.Element) bool {
 	target := xmldef.Attr(device, "target", "dev")
 	for _, place := range b.Places {
@@ -64,7 +65,7 @@ func (b *builder) keepDevice(device *etree.Element) {
 		xmldef.Remove(device, "address")
 	}
 	if !b.keepsRest() {
-		xmldef.Remove(device, "boot") // it would be the only device with a place in the order
+		xmldef.Remove(device, "boot") // it would be the only device in the boot order
 	}
 	b.devices.AddChild(device)
 }
@@ -122,7 +123,8 @@ func keepChildren(into, from *etree.Element, except ...string) {
 	}
 }
 
-// wants settles a switch for a default device, and removes the devices at the paths if it is off.
+// wants tells whether to add a default device, given its boolean option. If the option is off, it removes the devices at the
+// paths.
 func (b *builder) wants(option *bool, paths ...string) bool {
 	if option == nil {
 		return !b.keepsRest()

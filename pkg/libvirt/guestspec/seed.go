@@ -41,8 +41,13 @@ func (c *CloudInit) Files(guest string) (files seed.Files, setsID bool, err erro
 			return nil, false, fmt.Errorf("spec.cloud_init.%s: it must be a dictionary or text", option)
 		}
 	}
-	meta := map[string]any{"instance-id": guest, "local-hostname": guest}
+	meta := map[string]any{}
 	maps.Copy(meta, c.metaData)
+	for _, key := range []string{"instance-id", "local-hostname"} {
+		if meta[key] == nil {
+			meta[key] = guest
+		}
+	}
 	if files, _, err = seed.FromConfig(map[string]any{"METADATA": meta, "USERDATA": c.userData, "NETWORK_CONFIG": c.networkConfig}); err != nil {
 		return nil, false, fmt.Errorf("spec.cloud_init: %w", err)
 	}

@@ -3,6 +3,9 @@ package guestspec
 
 import "github.com/brisk-virt/brisk.virt/pkg/argspec"
 
+// leastBareMemory keeps a number of KiB, as the XML has it, from being taken for bytes.
+const leastBareMemory = 256 << 20
+
 // Spec is a common guest. A field that is nil or "" was not given.
 type Spec struct {
 	Disks     []Disk
@@ -27,13 +30,13 @@ type Spec struct {
 // Spec declares the sub-options.
 func (s *Spec) Spec() argspec.Spec {
 	const kept = " If it is left out, an existing guest keeps its own"
-	const usual = " A new guest does by default."
+	const usual = " By default this is on for a new guest."
 	return argspec.Spec{
 		RequiredBy: map[string][]string{"max_memory": {"memory"}, "max_vcpus": {"vcpus"}},
 		Options: []argspec.Option{
-			{Name: "memory", Into: &s.memory, Type: argspec.Bytes, Doc: "The memory, such as V(2GiB)." + kept + ", and a new one gets 1 GiB."},
-			{Name: "max_memory", Into: &s.maxMemory, Type: argspec.Bytes,
-				Doc: "How far O(spec.memory) can be raised without a restart. The guest needs a balloon driver, or it takes all of this."},
+			{Name: "memory", Into: &s.memory, Type: argspec.Bytes, BareFrom: leastBareMemory, Doc: "The memory, such as V(2GiB)." + kept + ", and a new one gets 1 GiB."},
+			{Name: "max_memory", Into: &s.maxMemory, Type: argspec.Bytes, BareFrom: leastBareMemory,
+				Doc: "How far O(spec.memory) can be raised without a restart. Without a balloon driver, the guest always uses this maximum."},
 			{Name: "vcpus", Into: &s.vcpus, Doc: "The number of processors." + kept + ", and a new one gets 1."},
 			{Name: "max_vcpus", Into: &s.maxVCPUs, Doc: "How far O(spec.vcpus) can be raised without a restart."},
 			{Name: "cpu", Into: &s.cpu, Doc: "The processor's model and topology."},
@@ -41,13 +44,18 @@ func (s *Spec) Spec() argspec.Spec {
 			{Name: "arch", Into: &s.arch, Doc: "The architecture, such as V(aarch64)." + kept + ", and a new one gets the host's."},
 			{Name: "machine", Into: &s.machine, Doc: "The board, such as V(q35), V(pc) or V(virt)." + kept + ", and a new x86 guest gets V(q35)."},
 			{Name: "firmware", Into: &s.firmware, Choices: []any{"bios", "efi"}, Doc: "The firmware." + kept + ", and a new one gets V(bios) on x86 and V(efi) on ARM."},
-			{Name: "secure_boot", Into: &s.secureBoot, Doc: "Whether UEFI boots only signed code. It implies V(efi)." + kept + ", and a new one is without."},
-			{Name: "tpm", Into: &s.tpm, Doc: "Whether it has an emulated TPM 2.0, for which the host needs C(swtpm)." + kept + ", and a new one is without."},
-			{Name: "disks", Into: &s.Disks, Doc: "The hard disks. A new guest boots from the first. A disk is known by its volume or path, and one that is dropped is never deleted." + kept + "."},
+			{Name: "secure_boot", Into: &s.secureBoot, Doc: "Whether UEFI boots only signed code. " +
+				"It implies V(efi)." + kept + ", and a new one does not have it."},
+			{Name: "tpm", Into: &s.tpm, Doc: "Whether it has an emulated TPM 2.0, for which the host needs C(swtpm)." + kept + ", and a new " +
+				"one does not have it."},
+			{Name: "disks", Into: &s.Disks, Doc: "The hard disks. A new guest boots from the first. " +
+				"A disk is identified by its volume or path. If a disk is dropped from the list, its volume is never deleted." + kept + "."},
 			{Name: "cdroms", Into: &s.CDROMs, Doc: "The CD drives. An entry without an image is an empty drive." + kept +
 				". An empty list also removes a seed's drive that O(spec.cloud_init) no longer asks for."},
-			{Name: "interfaces", Into: &s.interfaces, Doc: "The network interfaces. Each is known by its MAC, or else by its network or bridge." + kept + "."},
-			{Name: "boot_order", Into: &s.bootOrder, Choices: []any{"hd", "cdrom", "network"}, Doc: "What the firmware tries. For a new guest, that is by default the disk, and then any CD."},
+			{Name: "interfaces", Into: &s.interfaces, Doc: "The network interfaces. " +
+				"Each is identified by its MAC, or else by its network or bridge." + kept + "."},
+			{Name: "boot_order", Into: &s.bootOrder, Choices: []any{"hd", "cdrom", "network"}, Doc: "The kinds of device that the firmware " +
+				"tries to boot from, in order. For a new guest, that is by default the disk, and then any CD."},
 			{Name: "cloud_init", Into: &s.CloudInit, Doc: "Makes a seed disk for cloud-init, and gives it to the guest as a CD. The result does not repeat it."},
 			{Name: "console", Into: &s.console, Doc: "Whether it has a serial console, for C(virsh console)." + usual},
 			{Name: "agent", Into: &s.agent, Doc: "Whether it has the channel for the QEMU guest agent." + usual},
@@ -57,7 +65,7 @@ func (s *Spec) Spec() argspec.Spec {
 			{Name: "shared_folders", Into: &s.folders, Doc: "Folders of the host that the guest can mount."},
 			{Name: "host_devices", Into: &s.hostDevices, Doc: "PCI and USB devices of the host that the guest takes over."},
 			{Name: "clock", Into: &s.clock, Choices: []any{"utc", "localtime"}, Doc: "The time of the guest's clock. A new guest gets V(utc), and Windows expects V(localtime)."},
-			{Name: "description", Into: &s.description, Doc: "Free text."},
+			{Name: "description", Into: &s.description, Verbatim: true, Doc: "Free text."},
 		},
 	}
 }
@@ -71,8 +79,10 @@ func (s *cpuSpec) Spec() argspec.Spec {
 	return argspec.Spec{Options: []argspec.Option{
 		{Name: "model", Into: &s.model, Doc: "V(host-passthrough), V(host-model), V(maximum), or a name such as V(EPYC). " +
 			"If it is left out, an existing guest keeps its own, and a new one gets V(host-passthrough) under KVM and V(maximum) under emulation."},
-		{Name: "sockets", Into: &s.sockets, Doc: "The number of sockets. Beside O(spec.cpu.cores) or O(spec.cpu.threads), it follows from the processors by default."},
-		{Name: "cores", Into: &s.cores, Doc: "The cores in a socket. Beside O(spec.cpu.sockets), it follows from the processors by default."},
+		{Name: "sockets", Into: &s.sockets, Doc: "The number of sockets. If only O(spec.cpu.cores) or O(spec.cpu.threads) is given, it is " +
+			"computed from the number of processors."},
+		{Name: "cores", Into: &s.cores, Doc: "The cores in a socket. If it is left out and O(spec.cpu.sockets) is given, it is computed " +
+			"from the number of processors."},
 		{Name: "threads", Into: &s.threads, Doc: "The threads in a core."},
 	}}
 }
@@ -109,16 +119,20 @@ func (d *Disk) Spec() argspec.Spec {
 		MutuallyExclusive: [][]string{{"path", "backing_volume", "clone_source"}, {"path", "size"}, {"path", "source_pool"}},
 		Options: []argspec.Option{
 			{Name: "size", Into: &d.Size, Type: argspec.Bytes,
-				Doc: "The least size, such as V(20GiB). A missing volume is made, and a smaller one grown. After an external snapshot, the newest layer grows."},
+				Doc: "The minimum size, such as V(20GiB). A missing volume is made, and a smaller one grown. " +
+					"After an external snapshot, the newest layer grows."},
 			{Name: "backing_volume", Into: &d.Backing, Doc: "The volume that a new one is an overlay of."},
 			{Name: "clone_source", Into: &d.Clone, Doc: "The volume that a new one is a copy of."},
-			{Name: "source_pool", Into: &d.SourcePool, Doc: "The pool of either, if it is another."},
-			{Name: "format", Into: &d.Format, Doc: "The image's format. By default a new file is V(qcow2), a device is V(raw), and an existing image is taken for what it is."},
+			{Name: "source_pool", Into: &d.SourcePool, Doc: "The pool of the backing volume or the clone's source, if that is not the " +
+				"disk's own pool."},
+			{Name: "format", Into: &d.Format, Doc: "The image's format. By default a new file is V(qcow2), a device is V(raw), and an " +
+				"existing image is opened in the format that it has."},
 			{Name: "bus", Into: &d.bus, Choices: []any{"virtio", "scsi", "sata", "ide", "usb"}, Doc: "The bus. By default a new disk gets V(virtio), and an attached one keeps its own."},
 			{Name: "cache", Into: &d.cache, Choices: []any{"none", "writeback", "writethrough", "directsync", "unsafe"}, Doc: "How the host caches the disk."},
 			{Name: "serial", Into: &d.serial, Doc: "A serial number, by which the guest finds the disk under C(/dev/disk/by-id)."},
 			{Name: "readonly", Into: &d.Readonly, Default: false, Doc: "Whether the guest can only read it."},
-			{Name: "shareable", Into: &d.Shareable, Default: false, Doc: "Whether other guests may write to it at the same time. Such a disk must be raw, and a new one is."},
+			{Name: "shareable", Into: &d.Shareable, Default: false, Doc: "Whether other guests may write to it at the same time. " +
+				"Such a disk must be raw, and a new one is made raw."},
 		},
 	})
 }

@@ -46,7 +46,8 @@ func (n *Network) Leases(ctx context.Context, client *libvirt.Client) ([]Lease, 
 	return leases, err
 }
 
-// ReservedInstead gives the address that the network keeps for the holder of an IPv4 lease, if that is another.
+// ReservedInstead returns the address that the network reserves for the holder of an IPv4 lease, if it differs from the
+// leased one.
 func (n *Network) ReservedInstead(lease Lease) (reserved string) {
 	is := func(value string, held *string) bool { return held != nil && strings.EqualFold(value, *held) }
 	for _, subnet := range n.Current().node.All("ip") {

@@ -21,7 +21,7 @@ func sectionOf(entry *etree.Element) *section {
 	return all[slices.IndexFunc(all, func(s *section) bool { return s.tag == entry.Tag })]
 }
 
-// planEntry adds an entry to one definition, or puts it in the place of its earlier form.
+// planEntry adds an entry to one definition, or replaces the entry's earlier version.
 func planEntry(dump *Dump, element *etree.Element, version uint64) (patch, []string, error) {
 	s, added := sectionOf(element), element.Copy()
 	address := element.SelectAttrValue("ip", element.SelectAttrValue("start", ""))

@@ -12,14 +12,14 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 )
 
-// fallback is the definition to go back to if a new one does not start. Until that is known, it lies in the
-// metadata of a network that is never started, so that it outlasts both the task and the daemon.
+// fallback is the definition to go back to if a new one does not start. Meanwhile it is kept in the metadata of a helper
+// network that is never started, so that it survives a crash of the task or the daemon.
 type fallback struct {
 	xml        string
 	wasRunning bool
 }
 
-// fallbackTag ends in a word that has results mask its text.
+// fallbackTag ends in "secrets", so that results mask the element's text.
 const fallbackTag = "definition-with-secrets"
 
 func fallbackHolder(network string) (name, uuid string) {

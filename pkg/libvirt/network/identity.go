@@ -44,8 +44,8 @@ func (r *Wish) uuidOwner(ctx context.Context, n *Network) (string, error) {
 	return owner.Name, err
 }
 
-// checkIdentity refuses to destroy anything if the XML may mean another network than the name does.
-// A template from another host may still be applied under any name.
+// checkIdentity refuses a destructive plan if the XML may describe a different network than the name does. XML from another
+// host may still be applied under any name.
 func (p *planner) checkIdentity() error {
 	if !p.plan.Destructive || len(p.plan.Steps) == 0 || p.have.Network == nil {
 		return nil

@@ -31,7 +31,7 @@ func (n *Network) owner(host string) string {
 	return xmldef.OwnerIn(n.Stored.mark, n.Stored.node.Source, host)
 }
 
-// link tells a fleet how the plan bears on other objects.
+// link tells a fleet how the plan affects other objects.
 func (p *planner) link() {
 	links, exists := &p.plan.Links, p.have.Network != nil
 	links.Owner = p.have.owner(p.have.host)

@@ -176,7 +176,7 @@ func orNil[T any](object *T, err error) (*T, error) {
 	return object, nil
 }
 
-// turnedDown tells the daemon's refusal from a broken connection.
+// turnedDown tells whether the daemon refused the call, as opposed to the connection breaking.
 func turnedDown(err error) bool {
 	return errors.As(err, new(golibvirt.Error)) || libvirt.IsUnsupported(err)
 }

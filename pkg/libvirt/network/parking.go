@@ -15,9 +15,9 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// parking is a transient network with no addresses, where guests wait while theirs restarts.
-// libvirt plugs a running guest into a bridge only when its source changes, so they have to
-// leave in order to come back. Its existence also tells the next run of an unfinished restart.
+// parking is a transient network with no addresses, which holds guests while their own network restarts. libvirt only plugs
+// a running guest into a bridge when its source changes, so guests must be moved away and back. If a parking network exists,
+// the next run knows that a restart was not finished.
 type parking struct{ name, bridge string }
 
 func parkingFor(network string) parking {
@@ -137,7 +137,8 @@ func (r *Wish) lose(i Interface, cause error) {
 	r.run.Warn(fmt.Sprintf("%s: %s could not be reconnected: %v; shut the guest down and start it again", r, i, cause))
 }
 
-// xmlOn keeps the way in which the interface names its source.
+// xmlOn returns the interface's XML with a new source. An interface that named a bridge gets the bridge, and any other the
+// network.
 func (i Interface) xmlOn(network, bridge string) string {
 	element := xmldef.Detach(i.element)
 	source := xmldef.Ensure(element, "source")

@@ -89,7 +89,8 @@ func (p *planner) planRemoval() {
 	p.plan.Destroy("undefine", p.undefine, append(xmldef.Changes(p.have.Stored.node, nil, diffKey), change)...)
 }
 
-// requireUnused goes by what is certain. A lease outlasts the guest that took it.
+// requireUnused blocks the plan if the network certainly has users. Leases only cause a warning, since a lease outlasts its
+// guest.
 func (p *planner) requireUnused() {
 	p.plan.InUse(module.Use{
 		Users:  p.have.users.certain(p.have.Network, p.goal.deletes(p.have.Network)),
@@ -123,7 +124,8 @@ func (p *planner) mayRestart() bool {
 	return p.running() && p.goal.Power == Running && (p.goal.Restart == Always || p.goal.Restart == IfUnused && !p.have.users.any())
 }
 
-// restartIsQuicker never trades a port that cannot be reconnected, or a start that may fail, for speed.
+// restartIsQuicker tells whether to restart in place of making many slow updates. It is false if a port could not be
+// reconnected afterwards, or if the start may fail.
 func (p *planner) restartIsQuicker() bool {
 	users := p.have.users
 	return p.have.live.patch.isSlow() && len(users.others)+len(users.leaseholders)+len(p.have.obstacles) == 0 &&
@@ -174,7 +176,7 @@ func (p *planner) planDefinition(stops bool) error {
 	next := stored.node
 	if definition != nil {
 		keepFrom := []*Dump{stored}
-		if stops { // what only the running network has would be lost
+		if stops { // entries that only the running network has would be lost
 			keepFrom = append(keepFrom, p.have.Live)
 		}
 		want := makeTarget(definition, p.version, []*Dump{stored, p.have.Live}, p.unlessPurging(keepFrom...)...)

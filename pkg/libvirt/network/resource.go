@@ -28,7 +28,7 @@ const (
 	Never    = "never"
 )
 
-// goal is what the options of a Wish come to.
+// goal is what a Wish's options ask for, once they are interpreted.
 type goal struct {
 	Name  string
 	Power Power
@@ -42,13 +42,13 @@ type goal struct {
 	// Force stops or removes a network that is in use.
 	Force   bool
 	Restart string
-	// MayBeMissing makes a network that neither exists nor is given no error.
+	// MayBeMissing means that it is no error if the network does not exist and the task gives no definition.
 	MayBeMissing bool
 }
 
 func (g goal) removes() bool { return g.Persistent != nil && !*g.Persistent }
 
-// deletes also counts stopping a transient network without storing it.
+// deletes tells whether the network ceases to exist. That includes stopping a transient network without storing it.
 func (g goal) deletes(n *Network) bool {
 	return g.removes() || g.Power == Stopped && g.Persistent == nil && n.Stored == nil
 }
@@ -68,7 +68,7 @@ type snapshot struct {
 	live liveGap
 	// users is read only if the network may stop, start or go.
 	users users
-	// unplugged are the guests that a running network has lost. They are only looked for with Always.
+	// unplugged lists the guests that a running network has lost. They are only looked for if the restart policy is Always.
 	unplugged []Interface
 	// obstacles would make a start fail.
 	obstacles []error
@@ -123,7 +123,7 @@ func (r *Wish) Observe(ctx context.Context) (have snapshot, err error) {
 		}
 	}
 	if have.Network == nil {
-		// Guests may still run that were on a former network of this name.
+		// Guests that were on an earlier network of this name may still be running.
 		if starts && r.goal.Definition != nil {
 			all, err := Interfaces(ctx, r.client)
 			have.users.interfaces = plugged(all, r.goal.Name, bridgeToMake(r.next(nil)))

@@ -9,7 +9,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// defineWithFallback is for a stopped network that is about to start, whose only definition is the stored one.
+// defineWithFallback saves the stored definition as the fallback, and then replaces it. It is for a stopped network that is
+// about to start.
 func (p *planner) defineWithFallback(ctx context.Context, define func(context.Context) error) error {
 	if err := p.saveFallback(ctx, fallback{xml: p.have.Stored.XML}); err != nil {
 		return err
@@ -70,8 +71,8 @@ func (p *planner) bringUp(ctx context.Context, parked bool) error {
 	return p.restored(err, "the previous definition was restored, and is stopped as it was", failure)
 }
 
-// dropStaleLive is for a network that a restarted daemon found without its bridge. The daemon
-// counts it as stopped, yet would start it with the definition that was running before.
+// dropStaleLive handles a network whose bridge was gone when the daemon restarted. The daemon counts it as stopped, yet
+// would start it with the old live definition. Defining it again discards that.
 func (p *planner) dropStaleLive(ctx context.Context) error {
 	next, err := libvirt.Get(ctx, p.client, func(rpc *libvirt.RPC) (*Dump, error) { return dump(rpc, p.handle, 0) })
 	if err != nil || xmldef.Equal(next.node, p.have.Stored.node) {
@@ -91,7 +92,7 @@ func (p *planner) stopForRestart(ctx context.Context, previous fallback, parked 
 	return err
 }
 
-// startedMeanwhile covers a task on another host, and a start whose sender was killed.
+// startedMeanwhile tells whether the network runs after all, as when a task on another host or a killed task has started it.
 func (p *planner) startedMeanwhile(ctx context.Context) bool {
 	now, _ := Lookup(ctx, p.client, p.goal.Name) // the start's own error says more
 	return now.State() == "active"

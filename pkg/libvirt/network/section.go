@@ -16,11 +16,11 @@ type section struct {
 	// holder is the element that the entries are in; "" for the network itself.
 	holder, tag string
 	noun        string
-	// identity gives the marks by which a listed entry takes the place of an unlisted one.
-	// Only the kinds that several tasks may share have it.
+	// identity returns the values by which an entry in the task replaces an existing one that the task does not list. It is
+	// only set for the kinds of entry that several tasks may share.
 	identity func(*node) []string
-	// marks are what libvirt finds an entry by. It adds none that shares a mark with another,
-	// and deletes by the first.
+	// marks returns the values by which libvirt finds an entry. libvirt refuses to add an entry that shares one with
+	// another, and deletes by the first.
 	marks func(*node) []string
 	// alsoFoundBy gives further marks, for kinds where a missing attribute matches anything.
 	alsoFoundBy func(*node) []string

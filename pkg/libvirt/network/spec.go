@@ -39,7 +39,8 @@ type subnetSpec struct {
 func (s *subnetSpec) Spec() argspec.Spec {
 	return argspec.Spec{Options: []argspec.Option{
 		{Name: "cidr", Into: &s.cidr, Required: true,
-			Doc: "The host's address and the prefix, as in V(10.0.0.254/24). With the subnet's own address, as in V(10.0.0.0/24), the host takes the first."},
+			Doc: "The host's address and the prefix, as in V(10.0.0.254/24). If this is the subnet's own address, as in V(10.0.0.0/24), the " +
+				"host gets the first address in the subnet."},
 		{Name: "dhcp_ranges", Into: &s.ranges, Doc: "The addresses that DHCP hands out."},
 		{Name: "reservations", Into: &s.reservations, Doc: "Fixed DHCP addresses."},
 	}}
@@ -94,7 +95,7 @@ type forwarderSpec struct{ ip, domain string }
 func (s *forwarderSpec) Spec() argspec.Spec {
 	return argspec.Spec{RequiredOneOf: [][]string{{"ip", "domain"}}, Options: []argspec.Option{
 		{Name: "ip", Into: &s.ip, Doc: "The server. Without one, the domain is answered locally and never forwarded."},
-		{Name: "domain", Into: &s.domain, Doc: "The only domain to ask it about."},
+		{Name: "domain", Into: &s.domain, Doc: "If given, the server is asked only about this domain."},
 	}}
 }
 

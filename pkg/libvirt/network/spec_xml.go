@@ -39,7 +39,7 @@ func (s *Spec) Definition() (*etree.Element, error) {
 	return b.root, b.err
 }
 
-// specBuilder remembers the first fault.
+// specBuilder builds the XML, and remembers the first error.
 type specBuilder struct {
 	root    *etree.Element
 	subnets []netip.Prefix
@@ -162,7 +162,7 @@ func (b *specBuilder) dns(s *dnsSpec) {
 			child.CreateAttr("addr", b.address(option+".ip", forwarder.ip).String())
 		}
 	}
-	// One record for each address, which is all that libvirt adds to a running network.
+	// Names are grouped into one record for each address, because libvirt adds no second one to a running network.
 	records := map[netip.Addr]*etree.Element{}
 	for i, host := range s.hosts {
 		option := fmt.Sprintf("dns.hosts[%d]", i)

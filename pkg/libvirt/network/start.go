@@ -94,8 +94,8 @@ func (r *Wish) takenSubnets(ctx context.Context) (map[netip.Prefix]string, error
 	})
 }
 
-// findBridgeObstacle looks for what keeps a start from making its bridge. That matters beyond check mode:
-// libvirt 12 deletes the host's interface of that name when it cleans up after the failure.
+// findBridgeObstacle looks for what would keep a start from making its bridge. A real run needs this too: after such a
+// failure, libvirt 12 deletes the host's existing interface of that name.
 func (r *Wish) findBridgeObstacle(ctx context.Context, n *Network, bridge string) (obstacle, err error) {
 	const longestName = 15
 	if bridge == "" || n.State() == "active" && bridgeToMake(n.Live.node) == bridge {

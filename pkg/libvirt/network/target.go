@@ -16,7 +16,8 @@ import (
 type target struct {
 	node     *node
 	warnings []string
-	// kept, replaced and homeless describe the entries that the task does not list.
+	// These describe the existing entries that the task does not list: those that stay, those that a listed entry replaces,
+	// and those that have no place in the new definition.
 	kept, replaced, homeless []string
 }
 
@@ -46,7 +47,7 @@ func makeTarget(definition *etree.Element, version uint64, dumps []*Dump, keepFr
 	return t
 }
 
-// dropRepeats makes the first count in the two places where some releases take the last.
+// dropRepeats keeps only the first <bootp> and <lease>, because some releases of libvirt would use the last.
 func dropRepeats(doc *etree.Element) {
 	for _, parent := range append(doc.FindElements("ip/dhcp"), doc.FindElements("ip/dhcp/*[lease]")...) {
 		for _, tag := range []string{"bootp", "lease"} {
@@ -110,7 +111,7 @@ func claim(claimed map[string]bool, s *section, scope string, entry *node) {
 	claimed[scope+" key "+ownKey(s, entry)] = true
 }
 
-// ownKey is the same for two entries when one is plainly an edit of the other.
+// ownKey returns a key that two entries share when one is clearly an edit of the other.
 func ownKey(s *section, entry *node) string {
 	if s == reservations {
 		return reservationKey(entry)
@@ -122,7 +123,8 @@ func ownKey(s *section, entry *node) string {
 }
 
 func (t *target) keepUnlisted(have *node, listed map[string]bool) {
-	// Unlisted entries may clash among themselves, so they are claimed only afterwards.
+	// Unlisted entries may clash with each other. They are added to listed only afterwards, so that one does not replace
+	// another.
 	claimed := map[string]bool{}
 	eachShared(have, func(s *section, scope string, entry *node) {
 		if slices.ContainsFunc(s.identity(entry), func(mark string) bool { return listed[scope+" "+mark] }) {

@@ -52,7 +52,7 @@ func TestReservationsFollowARenumberedSubnet(t *testing.T) {
 	assert.Equal(t, "a", want.node.All("ip")[1].Child("dhcp", "host").Attr("name"))
 }
 
-// Allocations stand for time, which a busy machine cannot measure.
+// The test counts allocations, because time cannot be measured reliably on a busy machine.
 func TestWorkGrowsLinearlyWithTheReservations(t *testing.T) {
 	work := func(count int) float64 {
 		var hosts strings.Builder

@@ -13,8 +13,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// update adds or deletes one entry. libvirt's own modify is no use: it hits the first
-// entry that shares any field.
+// update adds or deletes one entry. libvirt's modify command is not used, because it changes the first entry that shares any
+// field.
 type update struct {
 	section *section
 	// subnet is the index of the <ip>, or -1.
@@ -23,7 +23,7 @@ type update struct {
 	entry  *node
 }
 
-// patch is as much of the way to a definition as updates can go.
+// patch holds the live updates that bring a network as close to a definition as is possible without a restart.
 type patch struct {
 	updates []update
 	changes []module.Change
@@ -131,7 +131,8 @@ func (u update) send(ctx context.Context, client *libvirt.Client, handle golibvi
 	if !u.add {
 		command, verb = golibvirt.NetworkUpdateCommandDelete, "delete"
 		if u.section == dnsHosts {
-			// With its names, it would also match the other records that have one of them.
+			// The record is identified by its address alone. With its names, it would also match other records that have one
+			// of them.
 			element = etree.NewElement("host")
 			element.CreateAttr("ip", u.entry.Attr("ip"))
 		}

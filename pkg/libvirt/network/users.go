@@ -79,7 +79,8 @@ func readInterfaces(ctx context.Context, client *libvirt.Client,
 func plugged(all []Interface, network, bridge string) []Interface {
 	found := []Interface{}
 	for _, i := range all {
-		// One of the type network keeps showing its own network's last bridge, whose name another may have by now.
+		// An interface of the type network is not matched by its bridge. It keeps showing its network's last bridge, and
+		// another network may have that name by now.
 		if i.network == network || bridge != "" && i.bridge == bridge && i.element.SelectAttrValue("type", "") != "network" {
 			found = append(found, i)
 		}
@@ -94,7 +95,7 @@ type users struct {
 	parked []Interface
 	// others describes what is not known to be one of the interfaces.
 	others []string
-	// leaseholders stand in for the bridge's ports where those cannot be read, which portsUnread says.
+	// leaseholders is used in place of the bridge's ports if those cannot be read. portsUnread is set in that case.
 	leaseholders []string
 	portsUnread  bool
 	// defined are the interfaces that guests are defined with, transient ones too. They are read only if the network or a portgroup is to go.
@@ -111,7 +112,7 @@ func (u users) String() string {
 	return some(names)
 }
 
-// certain names those that would lose their link, or could no longer start, without the network.
+// certain lists the users that would definitely lose their link, or could no longer start, without the network.
 func (u users) certain(n *Network, deleted bool) (all []module.User) {
 	for _, other := range u.others {
 		all = append(all, module.User{Label: other})
@@ -199,8 +200,8 @@ func (u *users) addStrangers(ctx context.Context, client *libvirt.Client, n *Net
 	return err
 }
 
-// bridgePorts reads sysfs. The MAC address proves that the bridge there is the daemon's,
-// and not a namesake outside its container or at the near end of a forwarded socket.
+// bridgePorts reads the bridge's ports from sysfs. It checks the MAC address, because the daemon may be in a container or
+// behind a forwarded socket, and this host may have another bridge of that name.
 func bridgePorts(client *libvirt.Client, live *node) (ports []string, readable bool) {
 	bridge := bridgeOf(live)
 	dir := filepath.Join("/sys/class/net", bridge)

@@ -20,12 +20,13 @@ type Intent struct {
 	Power Power
 	// Persistent asks for a stored definition, or for none. Nil leaves that alone, unless the task applies a definition.
 	Persistent *bool
-	// Defines applies xml or spec. Otherwise they only name the network. TakesEntry lets xml be one of EntryTags.
+	// Defines means that xml or spec is applied. Otherwise they only name the network. TakesEntry lets xml be one of
+	// EntryTags.
 	Defines, TakesEntry bool
-	// MayBeMissing makes a network that neither exists nor is given no error.
+	// MayBeMissing means that it is no error if the network does not exist and the task gives no definition.
 	MayBeMissing  bool
 	NeverRestarts bool
-	// NeedsNoName is for a question about all networks.
+	// NeedsNoName is for a command that reads all networks.
 	NeedsNoName bool
 }
 
@@ -55,7 +56,7 @@ type Wish struct {
 	goal   goal
 	client *libvirt.Client
 	run    *module.Run
-	// given is the task's definition with its masks, and seen adds the daemon's.
+	// given is the task's definition, with any masks still in it. seen also holds the daemon's definitions, for Scrub.
 	given        *etree.Element
 	seen         []*etree.Element
 	version      uint64
@@ -86,8 +87,9 @@ func (r *Wish) Spec() argspec.Spec {
 				"It has no bearing on restarts; see O(restart)."},
 		{Name: "restart", Into: &r.restart, Default: IfUnused, Choices: []any{IfUnused, Always, Never},
 			Doc: "When to restart a running network for a change that needs it. Without a restart, the change is stored and RV(restart_required) is true.\n\n" +
-				"V(if_unused) restarts unless a running guest names the network or its bridge, or the bridge has any port " +
-				"(where ports cannot be read, any lease). V(always) restarts and reconnects the guests; " +
+				"V(if_unused) restarts unless a running guest names the network or its bridge, or an interface is attached to the bridge. " +
+				"Over a remote connection, where the bridge cannot be read, any DHCP lease prevents the restart instead. " +
+				"V(always) restarts and reconnects the guests; " +
 				"in a task without a definition, it applies a change that was stored earlier.\n\n" +
 				"A network that may be restarted is also restarted in place of 20 or more live updates, which take much longer."},
 	}}

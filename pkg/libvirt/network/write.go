@@ -19,8 +19,8 @@ func (r *Wish) define(ctx context.Context, text string) error {
 	})
 }
 
-// defineInTurn is for a definition whose bridge libvirt has to name. It picks a free name some
-// time before it marks it as taken, so that simultaneous networks can get the same.
+// defineInTurn defines a network under a host lock, if libvirt has to name its bridge. libvirt picks a free name some time
+// before it marks it as taken, so simultaneous networks could get the same one.
 func (r *Wish) defineInTurn(ctx context.Context, text string) error {
 	release, err := hostlock.Acquire(ctx, libvirt.LockName("bridge", "names"))
 	if err != nil && !errors.Is(err, hostlock.ErrUnavailable) {

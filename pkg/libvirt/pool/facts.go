@@ -38,7 +38,7 @@ func Facts(rpc *libvirt.RPC, handle golibvirt.StoragePool) (module.Data, error) 
 	}
 	volumes, _, err := rpc.StoragePoolListAllVolumes(handle, 1, 0)
 	if libvirt.HasCode(err, golibvirt.ErrOperationInvalid) {
-		return entry, nil // stopped since
+		return entry, nil // the pool has stopped meanwhile
 	}
 	names := []string{}
 	for _, volume := range volumes {

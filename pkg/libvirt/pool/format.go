@@ -53,8 +53,9 @@ func allBlank(devices []string) bool {
 	})
 }
 
-// mayFormat tells whether a new pool's devices are formatted if it does not start without that, or with overwrite at once.
-// Short of overwrite, a device that is in use holds data, and the pool takes it as it is.
+// mayFormat tells whether the task may format a new pool's devices. With the mode overwrite it formats at once, and
+// otherwise only if the pool does not start. Without overwrite, a device that is in use is taken to hold data and is left as
+// it is.
 func (p *planner) mayFormat() bool {
 	if p.have.exists || p.formatted(p.have) == nil || kindOf(p.definition) == "zfs" {
 		return false

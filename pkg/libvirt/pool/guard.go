@@ -40,7 +40,7 @@ func location(definition *etree.Element) (parts map[string]string) {
 	return parts
 }
 
-// elsewhere describes the first part of its location that the wish gives otherwise than the pool has it, or is "".
+// elsewhere describes the first part of the location in which the wish and the actual pool differ, or returns "".
 func elsewhere(wish, actual *etree.Element) string {
 	given, has := location(wish), location(actual)
 	for _, part := range []string{"type", "folder", "source", "devices", "host", "export"} {
@@ -78,8 +78,8 @@ func (p *planner) refuseOtherPool() error {
 	return nil
 }
 
-// users names the guests that reach a disk through the pool. A path in a plain directory works without the pool.
-// Stopped guests count only for a loss that lasts.
+// users names the guests that reach a disk through the pool. A path in a plain directory works without the pool, so it does
+// not count. Stopped guests only count if lasting is set.
 func (p *planner) users(lasting bool) []module.User {
 	pool, usage := p.have.current(), p.have.usage
 	disks := usage.Using(func(source storage.Source) bool {
@@ -91,7 +91,7 @@ func (p *planner) users(lasting bool) []module.User {
 func (p *planner) guardUsers(lasting bool, remedy string) {
 	use := module.Use{Users: p.users(lasting), Remedy: remedy, Forcible: true, Forced: p.force}
 	if p.have.current().Type() == "dir" {
-		p.InUse(use) // no backing chain depends on it
+		p.InUse(use) // no backing chain depends on a directory's pool
 	} else {
 		p.have.usage.Guard(&p.Plan, use)
 	}

@@ -19,7 +19,7 @@ import (
 func Kind() module.Kind[*libvirt.Client] {
 	return module.Kind[*libvirt.Client]{
 		Section: "pools", Module: "virt_pool", HoldsData: true, List: list,
-		Doc: "An entry without C(state) is V(active). O(state=absent) only forgets a pool, so its folder stays.",
+		Doc: "An entry without C(state) is V(active). O(state=absent) only undefines a pool, so its folder stays.",
 		New: func() module.Entry[*libvirt.Client] { return &Wish{State: active} },
 	}
 }

@@ -36,7 +36,7 @@ func (p *Wish) Needs() (refs []module.Ref) {
 // Absent implements module.Entry.
 func (p *Wish) Absent() bool { return p.removes() }
 
-// ownerUUID is the mark of a pool that a fleet creates, since a pool's XML has no room for another.
+// ownerUUID returns the UUID that marks a pool as created by the fleet. A pool's XML has no metadata element for a mark.
 func (p *Wish) ownerUUID(host string) string {
 	digest := sha256.Sum256([]byte(module.OwnerMark(p.run.Owner(), host, "pool", p.Name)))
 	// These bits make it a UUID of version 8, whose other bits are free.
@@ -44,7 +44,7 @@ func (p *Wish) ownerUUID(host string) string {
 	return hex.EncodeToString(digest[:16])
 }
 
-// link tells a fleet how the plan bears on other objects.
+// link tells a fleet how the plan affects other objects.
 func (p *planner) link() {
 	if p.have.exists && p.run.Owner() != "" && hex.EncodeToString(p.have.handle.UUID[:]) == p.ownerUUID(p.have.host) {
 		p.Owner = p.run.Owner()

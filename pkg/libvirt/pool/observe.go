@@ -98,7 +98,7 @@ func (p *Wish) readState(ctx context.Context) (snapshot, error) {
 
 func (p *Wish) starts(have snapshot) bool { return have.exists && !have.active && p.goal == active }
 
-// readFolder foresees a start, at which libvirt takes the permissions from the folder.
+// readFolder predicts the live definition after a start, at which libvirt takes the permissions from the folder.
 func (p *Wish) readFolder(ctx context.Context, have *snapshot) error {
 	permissions, missing, err := storage.FolderAsFound(ctx, p.client, have.current().Folder())
 	if have.noFolder = missing; permissions != nil {
@@ -114,7 +114,7 @@ func (p *Wish) takesAway(have snapshot) bool {
 	return have.exists && (p.removes() || p.goal == inactive && have.active)
 }
 
-// readStakes reads the volumes and their users, if the task may cost them something.
+// readStakes reads the volumes and their users, if the task may harm them.
 func (p *Wish) readStakes(ctx context.Context, have *snapshot) (err error) {
 	restarts := p.goal == active && have.active && p.definition != nil && len(p.differences(*have, have.live)) > 0
 	if restarts || have.exists && p.deletes() {

@@ -76,7 +76,8 @@ func (p *planner) planPower() {
 	}
 }
 
-// start gives libvirt a copy of a definition with permissions, since it overwrites those with what it finds on the folder.
+// start starts the pool. If the definition has permissions, it starts it from a copy of the XML, because libvirt overwrites
+// those with what it finds on the folder.
 func (p *planner) start(ctx context.Context) error {
 	err := p.client.Job(ctx, func(rpc *libvirt.RPC) error {
 		if p.definition == nil || p.definition.FindElement("target/permissions") == nil {
@@ -196,8 +197,8 @@ func (p *planner) define(definition *etree.Element, changes ...module.Change) {
 	}), changes...)
 }
 
-// planLaunch builds and starts the pool from a definition before that is stored. So no interruption
-// leaves a definition without its storage, which a later run would not be entitled to build.
+// planLaunch builds and starts the pool before its definition is stored. Otherwise an interruption could leave a definition
+// without storage, and a later run must not build an existing pool.
 func (p *planner) planLaunch(definition *etree.Element, stale []module.Change) {
 	if !p.have.active {
 		changes := append(stale, module.Changed(p.have.state(), active, "state"))

@@ -66,7 +66,7 @@ func (p *planner) planDeletion() error {
 		p.Blocked = append(p.Blocked, fmt.Errorf("libvirt cannot read its folder: %w; mend that first", unreadable))
 	}
 	if !p.have.persistent {
-		// A transient pool would be gone once stopped, and its storage left behind.
+		// A transient pool is stored first. Otherwise it would vanish once stopped, and leave its storage behind.
 		p.define(p.have.live, module.Changed(false, true, "persistent"))
 	}
 	empties := isDirectory && unreadable == nil && (p.have.active || len(p.have.listing.Volumes) > 0)
@@ -84,7 +84,8 @@ func (p *planner) planDeletion() error {
 	return nil
 }
 
-// losses ends with the storage itself. Of a mounted pool libvirt removes only the mount point, and the volumes stay.
+// losses lists what the deletion destroys, ending with the storage itself. For a mounted pool, libvirt removes only the
+// mount point, and the volumes stay.
 func (p *planner) losses() (changes []module.Change) {
 	if pool := p.have.current(); pool.Type() == "dir" || pool.Folder() == "" {
 		for _, volume := range p.have.listing.Volumes {

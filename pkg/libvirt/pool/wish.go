@@ -35,7 +35,7 @@ type Wish struct {
 	Name, State string
 	// Step is Build, Delete or Undefine.
 	Step string
-	// KeepsDefinition has xml only name the pool.
+	// KeepsDefinition means that xml only names the pool, and is not applied.
 	KeepsDefinition bool
 
 	mode      string
@@ -60,7 +60,7 @@ func (p *Wish) Spec() argspec.Spec {
 				Doc: "The pool's name. It sets or overrides the one in O(xml). A task that removes or formats the pool needs the two to agree."},
 			{Name: "state", Into: &p.State, Choices: []any{active, inactive, present, absent, "undefined", deleted},
 				Doc: "V(active) and V(inactive) define the pool if O(xml) is given, and start or stop it. V(present) only defines it.\n\n" +
-					"V(absent) and V(undefined) stop the pool and forget it, and keep its data. V(deleted) also destroys the storage."},
+					"V(absent) and V(undefined) stop and undefine the pool, and keep its data. V(deleted) also destroys the storage."},
 			{Name: "xml", Into: &p.xml, TakesMasks: true, Doc: "The text of a C(<pool>) definition. It is compared by meaning, and the UUID is kept."},
 			{Name: "autostart", Into: &p.autostart, Doc: "Whether the pool starts with the daemon. It works alone, or beside a state or a command that writes."},
 			{Name: "mode", Into: &p.mode, Choices: []any{"new", "repair", "resize", "no_overwrite", "overwrite", "normal", "zeroed"},

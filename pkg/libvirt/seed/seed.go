@@ -15,6 +15,7 @@ import (
 	"github.com/kdomanski/iso9660"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/pyvalue"
 )
 
@@ -39,7 +40,7 @@ func (f Files) Foreign() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(f)), func(name string) bool { return slices.Contains(known, name) })
 }
 
-// Config is the reverse of FromConfig. It is nil if that could not make these files.
+// Config is the reverse of FromConfig. It returns nil if FromConfig could not produce these files.
 func (f Files) Config() map[string]string {
 	_, hasMeta := f["meta-data"]
 	if _, hasUser := f["user-data"]; !hasMeta || !hasUser || len(f.Foreign()) > 0 {
@@ -70,8 +71,12 @@ func FromConfig(config map[string]any) (files Files, unknown []string, err error
 		switch value := config[key].(type) {
 		case nil:
 		case string:
-			files[name] = value
+			// cloud-init would silently ignore user data that starts with a byte order mark.
+			files[name] = module.WithoutBOM(value)
 		default:
+			if key == "NETWORK_CONFIG" && hasNumberForMAC(pyvalue.Plain(value)) {
+				return nil, nil, fmt.Errorf("%s: YAML read a MAC address as a number, as it does when there are no letters; quote it", key)
+			}
 			text, err := yaml.Marshal(yamlNode(pyvalue.Plain(value)))
 			if err != nil {
 				return nil, nil, fmt.Errorf("%s: %w", key, err)
@@ -84,14 +89,30 @@ func FromConfig(config map[string]any) (files Files, unknown []string, err error
 	return files, unknown, nil
 }
 
-// KeepInstanceID takes over the id of an older seed, since another id has cloud-init set the guest up anew, host keys and all.
+// hasNumberForMAC finds an address that would match no interface, and so leave the guest without a network.
+func hasNumberForMAC(value any) bool {
+	switch value := value.(type) {
+	case []any:
+		return slices.ContainsFunc(value, hasNumberForMAC)
+	case map[string]any:
+		for key, item := range value {
+			if _, isNumber := item.(json.Number); isNumber && (key == "macaddress" || key == "mac_address") || hasNumberForMAC(item) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// KeepInstanceID takes over the id of an older seed. A new id would make cloud-init set the guest up again, with new host
+// keys.
 func (f Files) KeepInstanceID(old Files) {
 	const file, key = "meta-data", "instance-id"
 	var before, now map[string]yaml.Node
 	if yaml.Unmarshal([]byte(old[file]), &before) != nil || yaml.Unmarshal([]byte(f[file]), &now) != nil || now == nil || before[key].Value == now[key].Value {
 		return
 	}
-	// Without an id, cloud-init has a fixed one, which must stay too.
+	// If the old seed had no id, cloud-init used a fixed one. So the new seed must have none either.
 	if delete(now, key); before[key].Value != "" {
 		now[key] = before[key]
 	}
@@ -168,7 +189,7 @@ func Begins(image []byte) bool {
 
 // Read returns the files of a seed disk, whoever made it.
 func Read(image []byte) (files Files, err error) {
-	// The library trusts the lengths in an image.
+	// The library trusts the lengths in an image, and can panic on a damaged one.
 	defer func() {
 		if recover() != nil {
 			files, err = nil, ErrNotSeed
@@ -214,7 +235,8 @@ func Differences(have, want Files) []string {
 	})
 }
 
-// sameMeaning lets YAML that another program wrote pass. User data may also be a script or a template.
+// sameMeaning compares YAML by value, so that a seed from another program can match. User data that is a script or a
+// template must match exactly.
 func sameMeaning(name, a, b string) bool {
 	if a == b {
 		return true

@@ -16,6 +16,17 @@ func TestDifferences(t *testing.T) {
 	assert.Equal(t, []string{"network-config", "user-data", "vendor-data"}, Differences(have, want))
 }
 
+func TestWhatCloudInitWouldIgnore(t *testing.T) {
+	files, _, err := FromConfig(map[string]any{"USERDATA": "\ufeff#cloud-config\nhostname: a\n"})
+	require.NoError(t, err)
+	require.Equal(t, "#cloud-config\nhostname: a\n", files["user-data"])
+
+	// This is what YAML makes of 52:54:00:12:34:56.
+	nic := map[string]any{"type": "physical", "mac_address": 41135085296}
+	_, _, err = FromConfig(map[string]any{"NETWORK_CONFIG": map[string]any{"config": []any{nic}}})
+	require.ErrorContains(t, err, "quote it")
+}
+
 func TestFloatsHaveThePointThatCloudInitNeeds(t *testing.T) {
 	files, _, err := FromConfig(map[string]any{"METADATA": map[string]any{"large": 1e21}})
 	require.NoError(t, err)

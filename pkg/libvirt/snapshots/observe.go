@@ -54,7 +54,7 @@ func (s *Wish) Observe(ctx context.Context) (have observed, err error) {
 	if libvirt.IsNotFound(err) {
 		return observed{}, nil
 	}
-	if record := have.find(s.name); err == nil && have.definition != nil && (record != nil && record.kind() == external || record == nil && s.choose(have) == external) {
+	if record := have.find(s.name); err == nil && have.definition != nil && (record != nil && (record.kind() == external || s.state == reverted) || record == nil && s.choose(have) == external) {
 		have.usage, err = storage.Survey(ctx, s.client)
 	}
 	return have, err

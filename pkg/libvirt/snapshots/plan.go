@@ -29,7 +29,7 @@ func (s *Wish) Plan(have observed) (plan module.Plan, err error) {
 	case have.guest == nil:
 		plan.Missing = append(plan.Missing, module.About(guest, errors.New("the guest does not exist; check its name, or create it first")))
 		if s.state == present {
-			// It can never run: either the task is refused, or a fleet makes the guest and plans anew.
+			// This step never runs: either the task is refused, or a fleet creates the guest and plans again.
 			plan.Add("take", nil, module.Changed(absent, present, "state"))
 		}
 	case record == nil && s.state == reverted:
@@ -62,7 +62,7 @@ func (s *Wish) planDeletion(plan *module.Plan, have observed, record Record) err
 		stale := staleEntries(record.root, have.definition)
 		for _, drive := range record.root.FindElements("domain/devices/disk") {
 			if entry := record.root.FindElement("disks/disk[@snapshot='external'][@name='" + targetOf(drive) + "']"); entry != nil && !slices.Contains(stale, entry) {
-				s.guardImage(plan, have, drive, "deleting the snapshot writes to it, so remove those first")
+				s.guardImage(plan, have, drive, module.Use{Remedy: "deleting the snapshot writes to it, so remove those first"})
 				changes = append(changes, module.Changed("frozen", "merged with its overlay", "files", imageOf(drive).String()))
 			}
 		}
@@ -77,13 +77,16 @@ func (s *Wish) planDeletion(plan *module.Plan, have observed, record Record) err
 			if err := forgetOverlays(rpc, record.DomainSnapshot, record.current); err != nil {
 				return err
 			}
+			if err := revealOverlays(rpc, have, record); err != nil {
+				return err
+			}
 		}
 		return rpc.DomainSnapshotDelete(record.DomainSnapshot, 0)
 	}), changes...)
 	return nil
 }
 
-// checkMerge refuses an external snapshot on whose frozen images more than one line of data rests.
+// checkMerge refuses to delete an external snapshot if more than one branch of the guest's history rests on its images.
 func checkMerge(have observed, record Record) error {
 	var children []string
 	for _, other := range have.records {
@@ -97,7 +100,8 @@ func checkMerge(have observed, record Record) error {
 	return nil
 }
 
-// checkPresentLayer refuses where libvirt has lost track of the guest's present overlays. A revert would delete the frozen ones in their place.
+// checkPresentLayer refuses a revert if libvirt has lost track of the guest's present overlays. It would delete the frozen
+// images instead of those.
 func checkPresentLayer(have observed) error {
 	for _, record := range have.records {
 		parent := have.find(record.parent())
@@ -108,7 +112,8 @@ func checkPresentLayer(have observed) error {
 	return nil
 }
 
-// checkReach refuses where libvirt would only forget an internal snapshot, whose data lies in an image that an external one has frozen since.
+// checkReach refuses to touch an internal snapshot whose image a later external snapshot has frozen. libvirt would only drop
+// its record, and leave the data.
 func checkReach(have observed, record Record) error {
 	at := slices.IndexFunc(have.records, func(other Record) bool { return other.current })
 	if at < 0 {
@@ -126,12 +131,13 @@ func checkReach(have observed, record Record) error {
 }
 
 // guardImage refuses to alter a drive's image while another guest, or an overlay that is not this guest's, rests on it.
-func (s *Wish) guardImage(plan *module.Plan, have observed, drive *etree.Element, remedy string) {
+func (s *Wish) guardImage(plan *module.Plan, have observed, drive *etree.Element, use module.Use) {
 	usage, image := have.usage, imageOf(drive)
 	isIt := func(source storage.Source) bool { return usage.Same(source, image) }
 	isOwn := func(disk storage.Disk) bool { return disk.Guest.Name == s.guest }
 	foreign := slices.DeleteFunc(usage.Needing(isIt), func(overlay *storage.Volume) bool { return slices.ContainsFunc(usage.Users(overlay), isOwn) })
-	plan.InUse(module.Use{What: image.String(), Users: append(storage.GuestUsers(slices.DeleteFunc(usage.Using(isIt), isOwn)), storage.VolumeUsers(foreign)...), Remedy: remedy})
+	use.What, use.Users = image.String(), append(storage.GuestUsers(slices.DeleteFunc(usage.Using(isIt), isOwn)), storage.VolumeUsers(foreign)...)
+	plan.InUse(use)
 	plan.Warnings = append(plan.Warnings, usage.Caveats()...)
 }
 
@@ -152,7 +158,8 @@ func (s *Wish) planRevert(plan *module.Plan, have observed, record Record) error
 			plan.Blocked = append(plan.Blocked, errors.New("the guest has saved memory, which would not fit the older disks; start it first, or set force to lose that"))
 		}
 	}
-	// libvirt also calls it risky if QEMU must be started anew for other hardware, but that is what the task asks for.
+	// libvirt also demands force if QEMU must be restarted with other hardware. That is what the task asks for, so force is
+	// passed.
 	if s.force || !have.saved && record.root.SelectElement("domain") != nil {
 		flags |= golibvirt.DomainSnapshotRevertForce
 	}
@@ -171,11 +178,17 @@ func (s *Wish) planRevert(plan *module.Plan, have observed, record Record) error
 		}
 		for _, drive := range have.definition.FindElements("devices/disk") {
 			if isCovered(drive) {
-				s.guardImage(plan, have, drive, "reverting deletes it, so remove those first")
+				s.guardImage(plan, have, drive, module.Use{Remedy: "reverting deletes it, so remove those first"})
 			}
 		}
 	} else if err := checkReach(have, record); err != nil {
 		return err
+	}
+	// libvirt rewinds the images that the guest had at the snapshot, which may have gone to another since.
+	for _, drive := range record.root.FindElements("domain/devices/disk") {
+		if record.kind() == internal && isCovered(drive) {
+			s.guardImage(plan, have, drive, module.Use{Remedy: "reverting rewinds it under them, so remove those first", Forcible: true, Forced: s.force})
+		}
 	}
 	changes = append(changes, diskChanges(have.definition, record.root.SelectElement("domain"))...)
 	revert := s.client.Step(func(rpc *libvirt.RPC) error {
@@ -186,7 +199,8 @@ func (s *Wish) planRevert(plan *module.Plan, have observed, record Record) error
 	})
 	plan.Destroy("revert", func(ctx context.Context) error {
 		if record.kind() == external {
-			// libvirt names the new overlays after the second, which a revert just before may have taken.
+			// libvirt names the new overlays after the current second, and a revert just before this one may have used that
+			// name.
 			if err := poll.Sleep(ctx, time.Second); err != nil {
 				return module.Refused(err)
 			}

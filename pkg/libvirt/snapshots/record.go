@@ -69,7 +69,7 @@ func (r Record) hasMemory() bool {
 	return cmp.Or(xmldef.Attr(r.root, "memory", "snapshot"), "no") != "no"
 }
 
-// power is the state that the snapshot's memory has the guest in.
+// power returns the guest's state in the snapshot.
 func (r Record) power() string {
 	if !r.hasMemory() {
 		return shutdown

@@ -46,7 +46,8 @@ func (s *Wish) againstInternal(have observed) string {
 	return ""
 }
 
-// choose keeps to the type that the guest has, since libvirt cannot delete or revert to snapshots in a mixed line.
+// choose picks the snapshot's type. By default it keeps the type of the current snapshot, since libvirt cannot delete or
+// revert to snapshots in a mixed history.
 func (s *Wish) choose(have observed) string {
 	if s.kind != "" {
 		return s.kind
@@ -139,7 +140,7 @@ func (s *Wish) listDisks(plan *module.Plan, have observed, definition *etree.Ele
 	return overlays, nil
 }
 
-// guardFile is needed because libvirt overwrites the file for the memory.
+// guardFile blocks the plan if a file that the snapshot would make exists. libvirt would overwrite the one for the memory.
 func (s *Wish) guardFile(plan *module.Plan, have observed, file string) {
 	if have.usage.Has(file) {
 		plan.Blocked = append(plan.Blocked, fmt.Errorf("%s exists, as after a snapshot that was interrupted or forgotten; choose another name, or delete that file if no disk needs it", file))

@@ -22,7 +22,8 @@ func imageOf(drive *etree.Element) storage.Source {
 	return storage.SourceOf(drive.SelectElement("source"))
 }
 
-// leftOut lists the drives with an image that the guest only reads, and the others that a snapshot's definition says no to.
+// leftOut lists the drives that a snapshot does not cover: the read-only ones with an image, and the writable ones that it
+// excludes.
 func leftOut(snapshot, guest *etree.Element) (read, written []*etree.Element) {
 	for _, entry := range snapshot.FindElements("disks/disk") {
 		switch drive := domainxml.Drives(guest)[entry.SelectAttrValue("name", "")]; {
@@ -101,7 +102,8 @@ func restoreImages(rpc *libvirt.RPC, guest golibvirt.Domain, drives []*etree.Ele
 	return overlays, err
 }
 
-// forgetOverlays takes those that the guest no longer has out of a snapshot's record, since libvirt could not delete the snapshot otherwise.
+// forgetOverlays removes the overlays that the guest no longer has from a snapshot's record. Otherwise libvirt could not
+// delete the snapshot.
 func forgetOverlays(rpc *libvirt.RPC, snapshot golibvirt.DomainSnapshot, isCurrent bool) error {
 	text, err1 := rpc.DomainSnapshotGetXMLDesc(snapshot, uint32(golibvirt.DomainSnapshotXMLSecure))
 	dump, err2 := rpc.DomainGetXMLDesc(snapshot.Dom, 0)
@@ -131,7 +133,7 @@ func forgetOverlays(rpc *libvirt.RPC, snapshot golibvirt.DomainSnapshot, isCurre
 	return err
 }
 
-// staleEntries are those of a snapshot that name an overlay for a drive which the guest only reads, and which has none any more.
+// staleEntries returns the snapshot's entries that name an overlay which a read-only drive no longer has.
 func staleEntries(snapshot, guest *etree.Element) (stale []*etree.Element) {
 	drives, _ := leftOut(snapshot, snapshot.SelectElement("domain"))
 	for _, entry := range snapshot.FindElements("disks/disk[@snapshot='external']") {

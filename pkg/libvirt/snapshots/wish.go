@@ -32,7 +32,7 @@ type Wish struct {
 func Kind() module.Kind[*libvirt.Client] {
 	return module.Kind[*libvirt.Client]{
 		Section: "snapshots", Module: "virt_snapshot",
-		Doc:  "A snapshot of a new guest is taken once that is made. Snapshots are never pruned.",
+		Doc:  "A snapshot of a new guest is taken after the guest has been created. Snapshots are never pruned.",
 		New:  func() module.Entry[*libvirt.Client] { return new(Wish) },
 		List: func(context.Context, *libvirt.Client, *module.Run) ([]module.Found, error) { return nil, nil },
 	}
@@ -47,14 +47,16 @@ func (s *Wish) Spec() argspec.Spec {
 				"V(reverted) returns the guest's disks and definition to it, and is a change on every run. With the snapshot's memory, the guest goes on from that moment. " +
 				"Without it, a running guest has its power cut and boots again, and a stopped one stays off."},
 		{Name: "type", Into: &s.kind, Choices: []any{internal, external},
-			Doc: "An V(internal) snapshot lies inside the guest's qcow2 images. An V(external) one freezes them, and the guest goes on in overlays beside them. " +
-				"Deleting that needs libvirt 9.0, and reverting to it 9.9.\n\n" +
-				"By default a snapshot is of the type that the guest has already, or else internal. Where that cannot be, it is external if libvirt can revert to it."},
+			Doc: "An V(internal) snapshot lies inside the guest's qcow2 images. An V(external) one freezes them, and the guest writes to " +
+				"new overlays beside them. Deleting an external snapshot needs libvirt 9.0, and reverting to one needs 9.9.\n\n" +
+				"By default a snapshot has the type of the guest's current snapshot, and a first snapshot is internal. " +
+				"If an internal one is not possible, it is external, provided that this libvirt can revert to it."},
 		{Name: "memory", Into: &s.memory,
 			Doc: "Whether a running guest's memory is saved too. An internal snapshot always has it, and an external one by default does not."},
 		{Name: "quiesce", Into: &s.quiesce, Default: false, Doc: "Has the guest agent freeze the file systems of a running guest, for an external snapshot without memory."},
-		{Name: "description", Into: &s.description, Doc: "Free text for a new snapshot."},
-		{Name: "force", Into: &s.force, Default: false, Doc: "Reverts although libvirt calls it risky, as when the guest's saved memory would be lost."},
+		{Name: "description", Into: &s.description, Verbatim: true, Doc: "Free text for a new snapshot."},
+		{Name: "force", Into: &s.force, Default: false, Doc: "Reverts although libvirt calls it risky, as when the guest's saved memory would be lost. " +
+			"It also reverts to an internal snapshot while an overlay or another guest rests on one of the disks."},
 	}}
 }
 

@@ -9,8 +9,9 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
 )
 
-// AddAliases finds the guests that write to one of the volumes under another name, where this host cannot
-// follow links. A busy file has other times at each look, so each disk is read between two looks at the volume.
+// AddAliases finds the guests that write to one of the volumes under another name, for when this host cannot follow the
+// links itself. It compares sizes and times. Those of a busy file keep changing, so each disk is read between two reads of
+// the volume.
 func (u *Usage) AddAliases(ctx context.Context, client *libvirt.Client, volumes ...*Volume) error {
 	var writers []Disk
 	var files []string
@@ -42,7 +43,8 @@ func (u *Usage) AddAliases(ctx context.Context, client *libvirt.Client, volumes 
 	for _, volume := range volumes {
 		for i, disk := range writers {
 			if isOneFile(volume, between[path.Clean(files[i])], later[path.Clean(volume.Path)]) {
-				// That is likely but not certain, so nothing may be done to the volume through this disk.
+				// The match is likely but not certain. So the disk counts as a user, but nothing may be done to the volume
+				// through it.
 				disk.Source, disk.Target, disk.Private = Source{Path: volume.Path}, "", false
 				u.Disks = append(u.Disks, disk)
 			}
@@ -51,7 +53,7 @@ func (u *Usage) AddAliases(ctx context.Context, client *libvirt.Client, volumes 
 	return err
 }
 
-// isOneFile tells whether three looks in a row can have been at one file.
+// isOneFile tells whether three consecutive reads can be of the same file.
 func isOneFile(first, second, third *Volume) bool {
 	switch {
 	case second == nil || third == nil:

@@ -4,5 +4,5 @@ package storage
 
 import "time"
 
-// Born leaves a file's time of birth unknown, so that only the times of writing are compared.
+// Born returns zero, since a file's creation time is unknown here. Only the modification times are compared then.
 func Born(string) time.Time { return time.Time{} }

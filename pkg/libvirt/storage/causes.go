@@ -7,7 +7,7 @@ import (
 	golibvirt "github.com/digitalocean/go-libvirt"
 )
 
-// This file has all the words of the daemon's that the modules go by, for want of error codes.
+// This file holds all the daemon's error texts that the modules depend on, for errors that have no code of their own.
 
 // IsBusy tells whether the daemon refused because a volume is being created, copied or wiped.
 func IsBusy(err error) bool {

@@ -25,7 +25,8 @@ type Disk struct {
 	Live, Saved bool
 	// Snapshot names the snapshot that needs it.
 	Snapshot string
-	// Written means that the guest writes to it: no CD, kernel or backing image. Private also means that it is not shareable.
+	// Written means that the guest writes to it, unlike a CD, a kernel or a backing image. Private means Written and not
+	// shareable.
 	Written, Private bool
 	// Made means an overlay or a memory file that the Snapshot itself made.
 	Made bool
@@ -98,7 +99,8 @@ func (u *Usage) readDefinitions(rpc *libvirt.RPC, guest golibvirt.Domain) error 
 
 func (u *Usage) readSavedState(rpc *libvirt.RPC, guest golibvirt.Domain) error {
 	text, err := rpc.DomainManagedSaveGetXMLDesc(guest, 0)
-	// The guest may have been resumed since. A state that the daemon cannot read will never be.
+	// The guest may have been resumed since. A saved state that the daemon cannot read can never be resumed, so it is
+	// skipped too.
 	if libvirt.HasCode(err, golibvirt.ErrOperationInvalid, golibvirt.ErrOperationFailed, golibvirt.ErrSystemError) {
 		return nil
 	} else if err != nil {

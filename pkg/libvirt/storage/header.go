@@ -27,7 +27,7 @@ const (
 	headerRoom        = 4096
 )
 
-// readHeader adds what only the image itself tells. A volume that cannot be downloaded stays as it is.
+// readHeader adds the facts that only the image's header has. A volume that cannot be downloaded stays as it is.
 func (v *Volume) readHeader(ctx context.Context, client *libvirt.Client) error {
 	var start bytes.Buffer
 	err := client.Download(ctx, v.StorageVol, &start, headerRoom)

@@ -14,11 +14,11 @@ import (
 // interfaceQueues is the one place in /sys that may be probed, since it holds nothing but folders.
 const interfaceQueues = "/sys/class/net/*/queues"
 
-// HostHasInterface asks by a probe, since few daemons have the driver that lists the host's interfaces.
+// HostHasInterface probes /sys for an interface, since few daemons have the driver that lists the host's interfaces.
 func HostHasInterface(ctx context.Context, client *libvirt.Client, name string) (bool, error) {
 	folder := path.Join("/sys/class/net", name, "queues")
 	err := withProbe(ctx, client, folder, func(context.Context, probe) error { return nil })
-	// A daemon in another language gives an error that cannot be told from a denial.
+	// If the daemon's messages are not in English, a missing folder cannot be told from a denied one.
 	if unreadable, ok := errors.AsType[*FolderError](err); ok && unreadable.Missing() {
 		return false, nil
 	} else if ok || errors.Is(err, errNoProbe) {

@@ -83,7 +83,7 @@ func (u *Usage) resolve(file string) string {
 	return file
 }
 
-// isPartition knows the names sda1, nvme0n1p1 and wwn-0x5-part1.
+// isPartition tells by the name whether file is a partition of device, as in sda1, nvme0n1p1 and wwn-0x5-part1.
 func isPartition(file, device string) bool {
 	const digits = "0123456789"
 	rest, found := strings.CutPrefix(file, device)
@@ -124,7 +124,7 @@ func (u *Usage) Same(a, b Source) bool {
 	return u.SamePath(u.pathOf(a), u.pathOf(b))
 }
 
-// serves tells whether a network disk is a volume. It leaves out the server, which has many names.
+// serves tells whether a network disk is the same as a volume. It does not compare the server, which can have many names.
 func (u *Usage) serves(volume, disk Source) bool {
 	name, _, _ := strings.Cut(disk.Name, "@") // an RBD snapshot needs its image
 	file := u.pathOf(volume)

@@ -22,7 +22,7 @@ type Listing struct {
 	Stale bool
 	// Cached means that the volumes are only those that the daemon remembers.
 	Cached bool
-	// Unreadable is set if that is the folder's fault.
+	// Unreadable is set if Cached is due to a folder that the daemon cannot read.
 	Unreadable *FolderError
 }
 
@@ -118,8 +118,8 @@ func Contents(ctx context.Context, client *libvirt.Client, folder string) (names
 	return slices.Compact(names), nil
 }
 
-// Refresh has the daemon read an active pool again, once that has no jobs. The daemon stops, and even
-// unmounts, a pool that it fails to read. So a folder is tried first, and any other pool is started again.
+// Refresh has the daemon read an active pool again, once the pool has no jobs. The daemon stops, and even unmounts, a pool
+// that it fails to read. So a pool's folder is probed first, and any other kind of pool is started again after a failure.
 func Refresh(ctx context.Context, client *libvirt.Client, pool *Pool) error {
 	err := withProbe(ctx, client, pool.Folder(), func(context.Context, probe) error { return nil })
 	if err != nil && !errors.Is(err, errNoProbe) {

@@ -8,11 +8,11 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
 )
 
-// MarkerSuffix names the empty volume that stands beside another while that is being filled.
-// libvirt can neither rename nor label a volume, so nothing else tells half a copy from a whole one.
+// MarkerSuffix ends the name of an empty volume that exists while another volume is being filled. libvirt can neither rename
+// nor label a volume, so nothing else distinguishes half a copy from a whole one.
 const MarkerSuffix = ".brisk-unfinished"
 
-// Unfinished returns those of the sources that a marker stands beside. It needs no Survey, and costs a call or two for each.
+// Unfinished returns the sources that have a marker volume. It needs no Survey, and costs a call or two for each.
 func Unfinished(ctx context.Context, client *libvirt.Client, sources ...Source) (unfinished []Source, err error) {
 	err = client.Read(ctx, func(rpc *libvirt.RPC) error {
 		for _, source := range sources {

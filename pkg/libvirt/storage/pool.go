@@ -78,7 +78,7 @@ func (p *Pool) Home() string {
 	return p.Folder()
 }
 
-// export is what the names of the pool's volumes start with on the server that it gets them from.
+// export returns the prefix that the pool's volume names have on its storage server.
 func (p *Pool) export() string {
 	return path.Join(xmldef.Text(p.Definition, "source/name"), xmldef.Attr(p.Definition, "source/dir", "path"))
 }

@@ -23,11 +23,12 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 )
 
-// A probe is a transient pool that has the daemon read a folder as it is at this moment. Unlike a refresh it
-// cannot stop a real pool, and it works during a pool's jobs, for a stopped pool and outside any pool.
+// A probe is a transient pool that makes the daemon read a folder's current contents. Unlike a refresh, it cannot stop a
+// real pool. It also works while a pool has jobs, while it is stopped, and for a folder outside any pool.
 const (
 	probePrefix = "brisk-probe-"
-	// probeName holds the host, the process, the time and a random number, which tell a leftover from a probe in use.
+	// probeName holds the host, the process, the time and a random number. They show whether a probe is a leftover or in
+	// use.
 	probeName     = probePrefix + "%08x-%d-%d-%d"
 	probeLifetime = time.Hour
 )
@@ -52,11 +53,13 @@ func IsProbe(pool golibvirt.StoragePool) bool {
 }
 
 func parseProbe(name string) (host uint32, pid int, made int64, ok bool) {
-	_, err := fmt.Sscanf(name, probeName, &host, &pid, &made, new(uint32))
-	return host, pid, made, err == nil
+	var nonce uint32
+	_, err := fmt.Sscanf(name, probeName, &host, &pid, &made, &nonce)
+	// Sscanf overlooks what follows the last number.
+	return host, pid, made, err == nil && name == fmt.Sprintf(probeName, host, pid, made, nonce)
 }
 
-// thisHost stands for the set of processes whose ids this one can check.
+// thisHost identifies the host, boot and PID namespace. A process id can only be checked within the same one.
 var thisHost = sync.OnceValue(func() uint32 {
 	name, _ := os.Hostname()
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
@@ -80,8 +83,8 @@ func sweepProbes(rpc *libvirt.RPC) error {
 	return err
 }
 
-// withProbe lends a probe of a folder to use. The paths of its volumes have dots after the folder.
-// Its own errors are errNoProbe, a *FolderError, or a failure of the connection.
+// withProbe opens a probe of a folder, calls use, and removes the probe. Its volumes' paths have "/." repeated after the
+// folder. Its own errors are errNoProbe, a *FolderError, or a failure of the connection.
 func withProbe(ctx context.Context, client *libvirt.Client, folder string, use func(context.Context, probe) error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -95,7 +98,7 @@ func withProbe(ctx context.Context, client *libvirt.Client, folder string, use f
 	err = use(ctx, opened)
 	closed := client.Read(ctx, func(rpc *libvirt.RPC) error { return rpc.StoragePoolDestroy(opened.StoragePool) })
 	if libvirt.IsNotFound(closed) {
-		// Its volumes would have passed for deleted files.
+		// This must be an error, because the probe's volumes would have looked like deleted files.
 		return fmt.Errorf("another program removed the pool %s while it was reading %s; run the task again", opened.Name, folder)
 	}
 	return cmp.Or(err, closed)
@@ -159,7 +162,8 @@ func holdsDevices(folder string) bool {
 		slices.ContainsFunc([]string{"/dev/", "/proc/", "/sys/"}, func(top string) bool { return strings.HasPrefix(folder, top) })
 }
 
-// openProbe spells the folder with dots at its end, because libvirt allows only one pool for each spelling.
+// openProbe appends "/." to the folder a random number of times, because libvirt allows only one pool for each spelling of a
+// path.
 func openProbe(ctx context.Context, client *libvirt.Client, folder string) (opened probe, err error) {
 	if !path.IsAbs(folder) || holdsDevices(folder) {
 		return opened, errNoProbe

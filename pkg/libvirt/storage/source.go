@@ -63,7 +63,7 @@ func backingSource(name string) Source {
 // jsonSource finds the innermost layer, which is spelled {"file": {"filename": …}} or {"file.filename": …}.
 func jsonSource(text string) Source {
 	var layer map[string]any
-	_ = json.Unmarshal([]byte(text), &layer) // what cannot be read is a source without a name
+	_ = json.Unmarshal([]byte(text), &layer) // invalid JSON gives a source without a name
 	options := map[string]string{}
 	for layer != nil {
 		inner, _ := layer["file"].(map[string]any)

@@ -56,7 +56,7 @@ func survey(ctx context.Context, client *libvirt.Client) (*Usage, error) {
 type surveyor struct {
 	*Usage
 	client *libvirt.Client
-	// scanned holds the folders of which all files are known, and followed the images whose turn has been.
+	// scanned holds the folders of which all files are known, and followed the images that have been visited.
 	scanned, followed map[string]bool
 }
 
@@ -85,7 +85,8 @@ func (s *surveyor) readPool(ctx context.Context, pool *Pool) error {
 func (s *surveyor) followChains(ctx context.Context) error {
 	var layer []link
 	for _, disk := range s.Disks {
-		// A snapshot goes on naming an overlay that a revert has deleted, and it names what that rested on too.
+		// A snapshot's own overlay is not followed. A revert may have deleted it, and the snapshot names the image beneath
+		// it anyway.
 		layered := !slices.Contains([]string{"", "raw"}, disk.Format) && !disk.Made
 		// A raw disk has no chain, but only its file's stamp can show that it is a link to a volume.
 		if layered || disk.Format == "raw" && s.stat(s.pathOf(disk.Source)) == nil {

@@ -19,7 +19,7 @@ type Usage struct {
 	// Unread lists the images whose backing chains could not be followed. A plan that destroys something must warn of them.
 	Unread []Unread
 
-	// pooled also has the volumes of stopped pools, and images, by path, also the files outside any pool.
+	// pooled also holds the volumes of stopped pools. images holds volumes by path, and also the files outside any pool.
 	pooled []*Volume
 	images map[string]*Volume
 	stats  map[string]os.FileInfo
@@ -47,7 +47,7 @@ func (u *Usage) Caveats() []string {
 	return []string{"these backing chains cannot be read, and may need what the task changes: " + module.Abridge(slices.Compact(images))}
 }
 
-// Guard applies the rule for things in use, which force overrides, and says what could not be read.
+// Guard blocks the plan if there are users, unless force is set. It also warns of what could not be read.
 func (u *Usage) Guard(plan *module.Plan, use module.Use) {
 	use.Forcible = true
 	plan.InUse(use)
@@ -132,6 +132,21 @@ func (u *Usage) walk(top Source) (found chain) {
 	return found
 }
 
+// Between returns the images that lead from top down to base, with base and without top. It is empty if base is not beneath top.
+func (u *Usage) Between(top, base Source) (layers []*Volume) {
+	if !u.Beneath(top, base) {
+		return nil
+	}
+	for at := top; !u.Same(at, base); {
+		at = backingSource(u.imageAt(at).Backing)
+		if u.imageAt(at) == nil || slices.Contains(layers, u.imageAt(at)) {
+			return nil
+		}
+		layers = append(layers, u.imageAt(at))
+	}
+	return layers
+}
+
 // Beneath tells whether base is in the backing chain of top.
 func (u *Usage) Beneath(top, base Source) bool {
 	beneath, _ := u.Chain(top)
@@ -196,7 +211,7 @@ func (u *Usage) InPool(pool *Pool, source Source) bool {
 	if source.Pool == pool.Name || u.Within(u.pathOf(source), pool.Home()) {
 		return true
 	}
-	// Where paths can be resolved, a link in the folder does not bring in the file that it leads to.
+	// If paths can be resolved, a file does not count as in the pool just because a link in the folder leads to it.
 	if pool.Folder() != "" && u.stat(pool.Folder()) != nil && u.stat(u.pathOf(source)) != nil {
 		return false
 	}

@@ -104,7 +104,7 @@ func List(rpc *libvirt.RPC, pool golibvirt.StoragePool) ([]*Volume, error) {
 	return volumes, err
 }
 
-// readVolumes reads the named volumes, or else all. Ghosts means that the daemon lists some that have no file.
+// readVolumes reads the named volumes, or else all. ghosts means that the daemon lists some that have no file.
 func readVolumes(rpc *libvirt.RPC, pool golibvirt.StoragePool, names []string) (volumes []*Volume, ghosts bool, err error) {
 	var handles []golibvirt.StorageVol
 	if len(names) == 0 {

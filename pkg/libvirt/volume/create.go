@@ -13,7 +13,8 @@ import (
 // fills tells whether the task brings the volume's content. Only such tasks set a marker.
 func (v *Wish) fills() bool { return v.isSeed || v.file() != "" || v.cloneSource != "" }
 
-// needsMaking also holds for the file without room for a byte that qemu-img leaves if it is killed.
+// needsMaking tells whether the volume is missing or unfinished. That includes the empty image that a killed qemu-img
+// leaves.
 func (v *Wish) needsMaking(have snapshot) bool {
 	if !have.finished() {
 		return true
@@ -108,7 +109,7 @@ func (v *Wish) checkSource(plan *module.Plan, have snapshot) error {
 			return fmt.Errorf("upload: %w", err)
 		}
 	case v.download != nil:
-		// Only the step can look at the file.
+		// A download can only be checked in the step.
 	case source == "" && v.definition.SelectElement("capacity") == nil && v.definition.SelectElement("backingStore") == nil:
 		missing = errors.New("it does not exist, and the task gives neither a capacity nor a source to create it with")
 	case v.cloneSource != "":
@@ -145,7 +146,7 @@ func (v *Wish) checkName(have snapshot) error {
 	return fmt.Errorf("its name says %[1]s, but without a format it would be raw; set format: %[1]s, or format: raw", promised)
 }
 
-// guardOrigin refuses a torn copy, and an overlay whose base keeps changing.
+// guardOrigin refuses to copy a source that is being written, or to make an overlay of a base that keeps changing.
 func (v *Wish) guardOrigin(plan *module.Plan, have snapshot) {
 	if have.origin == (storage.Source{}) {
 		return

@@ -24,7 +24,7 @@ import (
 // download is an image on a web server.
 type download struct {
 	from *url.URL
-	// digest is nil without a checksum. What it must come to is either sum, or in the list at sums.
+	// digest is nil without a checksum. The expected value is either sum, or is in the list at the URL sums.
 	digest func() hash.Hash
 	sum    string
 	sums   *url.URL
@@ -73,7 +73,7 @@ func (d *download) fetch(ctx context.Context, patience time.Duration) (*os.File,
 	if err != nil {
 		return nil, err
 	}
-	// /tmp is often in memory.
+	// The default is /var/tmp, because /tmp is often in memory.
 	file, err := os.CreateTemp(cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), "brisk-virt-")
 	if err != nil {
 		return nil, fmt.Errorf("%w; set TMPDIR to a folder with room for the image", err)
@@ -97,7 +97,6 @@ func (d *download) fetch(ctx context.Context, patience time.Duration) (*os.File,
 	return file, nil
 }
 
-// wantedSum reads the lists that sha256sum writes, also with --tag, and a file that holds only the sum.
 func (d *download) wantedSum(ctx context.Context, patience time.Duration) (string, error) {
 	if d.sums == nil {
 		return d.sum, nil
@@ -106,19 +105,23 @@ func (d *download) wantedSum(ctx context.Context, patience time.Duration) (strin
 	if err := get(ctx, d.sums, patience, &list, false); err != nil {
 		return "", err
 	}
-	name, text := path.Base(d.from.Path), strings.TrimPrefix(string(list), "\ufeff")
+	return d.sumIn(string(list))
+}
+
+// sumIn reads the lists that sha256sum writes, also with --tag, and a file that holds only the sum.
+func (d *download) sumIn(list string) (string, error) {
+	name, text := path.Base(d.from.Path), strings.TrimPrefix(list, "\ufeff")
 	for line := range strings.Lines(text) {
 		words := strings.Fields(line)
 		at := slices.IndexFunc(words, d.isSum)
-		names := func(word string) bool { return path.Base(strings.Trim(word, "*()")) == name }
-		if at >= 0 && (slices.ContainsFunc(words, names) || strings.TrimSpace(text) == words[at]) {
+		if at >= 0 && (isLabelFor(name, strings.Replace(line, words[at], "", 1)) || strings.TrimSpace(text) == words[at]) {
 			return strings.ToLower(words[at]), nil
 		}
 	}
 	return "", fmt.Errorf("%s has no sum of that algorithm for %s; check checksum and url", shown(d.sums), name)
 }
 
-// sumList refuses to hold an image that was named by mistake.
+// sumList holds a downloaded list of checksums. It limits its size, in case the URL of an image was given by mistake.
 type sumList []byte
 
 func (l *sumList) Write(data []byte) (int, error) {
@@ -129,7 +132,8 @@ func (l *sumList) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// get gives up on a server that is silent for longer than patience. Only verified content may come over a detour without TLS.
+// get downloads a URL, and gives up if the server is silent for longer than patience. It only follows a redirect away from
+// TLS if the content is verified by a checksum.
 func get(ctx context.Context, from *url.URL, patience time.Duration, into io.Writer, verified bool) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -175,4 +179,12 @@ type watched struct {
 func (w watched) Write(data []byte) (int, error) {
 	defer w.progress()
 	return w.Writer.Write(data)
+}
+
+// isLabelFor tells whether the text beside a sum is FILE, *FILE or SHA256 (FILE) =, for a file of that name in any folder.
+func isLabelFor(name, label string) bool {
+	label = strings.TrimSpace(label)
+	_, tagged, _ := strings.Cut(label, "(")
+	tagged = tagged[:max(0, strings.LastIndex(tagged, ")"))]
+	return path.Base(label) == name || label == "*"+name || strings.HasSuffix(label, "=") && path.Base(tagged) == name
 }

@@ -12,12 +12,13 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// isImage knows that libvirt calls a raw file iso once it holds a CD's file system.
+// isImage tells whether a format has a header, unlike raw. libvirt calls a raw file "iso" once it holds a CD's file system.
 func isImage(format string) bool { return !slices.Contains([]string{"", "raw", "iso"}, format) }
 
 func sameFormat(a, b string) bool { return a == b || !isImage(a) && !isImage(b) }
 
-// shapeOf goes by the guests where libvirt takes a header that one of them wrote to its raw disk for the volume's own.
+// shapeOf returns a volume's format and capacity. If guests open it as raw, it is raw, even if a guest has written an image
+// header to it that misleads libvirt.
 func (s snapshot) shapeOf(volume *storage.Volume) (format string, capacity uint64) {
 	if volume.Type == "file" && isImage(volume.Format) && s.usage.OpenedAs(volume) == "raw" {
 		return "raw", volume.Physical
@@ -25,7 +26,8 @@ func (s snapshot) shapeOf(volume *storage.Volume) (format string, capacity uint6
 	return volume.Format, volume.Capacity
 }
 
-// capacity is the larger of two sizes that can differ, because resizing a running guest's disk also cuts its file.
+// capacity returns the larger of the file's size and the size that a running guest sees. Resizing that guest's disk to less
+// would truncate the file.
 func (s snapshot) capacity() uint64 {
 	_, capacity := s.shapeOf(s.volume)
 	return max(capacity, s.liveCapacity)
@@ -96,7 +98,7 @@ func (v *Wish) grow(ctx context.Context, have snapshot) error {
 		return v.enlarger(&have.volume.StorageVol)(ctx)
 	}
 	return v.client.Job(ctx, func(rpc *libvirt.RPC) error {
-		// This call shrinks as readily as it grows.
+		// The size is checked again, because this call can also shrink a disk.
 		_, capacity, _, err := rpc.DomainGetBlockInfo(holder.Guest, holder.Target, 0)
 		if err != nil || capacity >= v.capacity {
 			return err

@@ -14,7 +14,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// Refs implements module.Entry. A guest may name the volume by a path, of which the options tell only the end.
+// Refs implements module.Entry. A guest may name the volume by its path, and the options only give the path's last part.
 func (v *Wish) Refs() []module.Ref {
 	return []module.Ref{libvirt.VolumeRef(v.pool, v.Name), libvirt.FileRef(v.Name)}
 }
@@ -41,7 +41,7 @@ func (v *Wish) sources() []module.Ref {
 	return nil
 }
 
-// pathIn is empty where only the daemon can tell.
+// pathIn returns the volume's path, or "" if only the daemon can tell.
 func (v *Wish) pathIn(have snapshot) string {
 	switch {
 	case have.volume != nil:
@@ -52,7 +52,7 @@ func (v *Wish) pathIn(have snapshot) string {
 	return ""
 }
 
-// link tells a fleet how the plan bears on other objects.
+// link tells a fleet how the plan affects other objects.
 func (v *Wish) link(plan *module.Plan, have snapshot) {
 	if plan.Owner = have.owner; len(plan.Steps) == 0 {
 		return
@@ -90,7 +90,7 @@ func (v *Wish) Foresee(ctx context.Context, have snapshot) error {
 	return nil
 }
 
-// claiming marks the volume as the owner's, if there is one, once it is made.
+// claiming wraps create so that the new volume is marked with its owner, if there is one.
 func (v *Wish) claiming(have snapshot, owner string, create func(context.Context, snapshot) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		if err := create(ctx, have); err != nil || owner == "" {

@@ -42,9 +42,9 @@ type snapshot struct {
 	originUnfinished bool
 	// owner is the fleet that created the volume.
 	owner string
-	// leftBehind are the overlays that the fleet's removal of their guests keeps.
+	// leftBehind lists the overlays that stay although the fleet removes their guests.
 	leftBehind []*storage.Volume
-	// snapshotsGoneFirst counts those in the volume that the fleet deletes before it.
+	// snapshotsGoneFirst counts the volume's internal snapshots that the fleet deletes before the volume.
 	snapshotsGoneFirst int
 }
 
@@ -58,7 +58,7 @@ func (v *Wish) Observe(ctx context.Context) (have snapshot, err error) {
 		return have, err
 	}
 	if have.poolMissing || have.poolStopped {
-		// A pool that an earlier plan starts is looked at where it lies. Any other counts as empty.
+		// If an earlier plan starts the pool, its folder is read. Any other pool that is not running counts as empty.
 		if have.pool = storage.ComingPools(ctx)[v.pool]; have.pool == nil || v.removes() {
 			have.pool, have.usage = &storage.Pool{Definition: etree.NewElement("pool")}, &storage.Usage{}
 			if v.upload != "" {
@@ -145,7 +145,8 @@ func (v *Wish) unlessUnreadable(err error) error {
 	return err
 }
 
-// settled also wants no cause for a warning, since that may lie in what the daemon remembers.
+// settled tells whether there is nothing to do. It is false if there would be a warning, since that may come from the
+// daemon's stale list.
 func (v *Wish) settled(have snapshot) bool {
 	switch {
 	case !v.creates() || v.needsMaking(have):

@@ -24,7 +24,7 @@ type Order struct {
 	SetsInstanceID bool
 	// OnlyGrows means that a missing volume is not made.
 	OnlyGrows bool
-	// Attached means that the caller knows the format already, so that the daemon's memory of the volume is enough.
+	// Attached means that the caller knows the format already, so that the daemon's cached description is enough.
 	Attached bool
 }
 

@@ -61,7 +61,7 @@ func (v *Wish) keepsNothing(have snapshot) error {
 	return nil
 }
 
-// allowForListing keeps a plan from resting on what the daemon merely remembers.
+// allowForListing refreshes the pool or blocks the plan if the plan would otherwise rely on the daemon's stale list.
 func (v *Wish) allowForListing(plan *module.Plan, have snapshot) {
 	unreadable, acts := have.listing.Unreadable, len(plan.Steps) > 0
 	switch {
@@ -73,7 +73,7 @@ func (v *Wish) allowForListing(plan *module.Plan, have snapshot) {
 			return module.Replan("libvirt's list of the pool's volumes keeps differing from the files")
 		}
 	case unreadable != nil && v.removes() && (have.volume != nil || unreadable.Missing()):
-		// Deleting the file that libvirt cannot read may be the cure.
+		// The task goes on here, because deleting the file that libvirt cannot read may repair the pool.
 	case unreadable != nil && (acts || v.removes()):
 		plan.Blocked = append(plan.Blocked, fmt.Errorf("libvirt cannot read the pool's folder: %w; mend that first", unreadable))
 	case have.listing.Cached && v.removes() && have.volume == nil:
@@ -123,7 +123,7 @@ func (s snapshot) state() string {
 	return "absent"
 }
 
-// planSeedUpdate lets guests use the seed. One that is running keeps the old file until it stops.
+// planSeedUpdate replaces a seed even if guests use it. A running guest keeps the old file until it stops.
 func (v *Wish) planSeedUpdate(plan *module.Plan, have snapshot) error {
 	if have.seed == nil {
 		return errors.New("it exists and is not a cloud-init seed disk; choose another name, or delete it first")

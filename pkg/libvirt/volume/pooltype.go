@@ -28,7 +28,8 @@ func (v *Wish) checkPoolTakesContent(have snapshot) error {
 	return nil
 }
 
-// roomOnDevice is for an image on a block device, which cannot grow as a file does. It allows for the image's own tables.
+// roomOnDevice returns the size that an image needs on a block device, which cannot grow as a file does. It allows for the
+// image's own tables.
 func (f uploadFile) roomOnDevice() uint64 {
 	const headerRoom = 4 << 20
 	return max(f.size, f.capacity+f.capacity/128+headerRoom)

@@ -89,7 +89,8 @@ func oddity(start []byte) string {
 	return ""
 }
 
-// isErrorText knows a server's short answer in plain text or JSON. Other text, such as an Ignition config, is a proper volume.
+// isErrorText detects a web server's short error in plain text or JSON. Other text, such as an Ignition config, is valid
+// content.
 func isErrorText(text []byte) bool {
 	const longest = 200
 	return len(text) <= longest && slices.ContainsFunc([]string{"not found", "forbidden", "unauthorized", "denied", "bad gateway", "unavailable"},
@@ -145,7 +146,7 @@ func formatByName(name string) string {
 	return map[string]string{".qcow2": "qcow2", ".qed": "qed", ".vdi": "vdi", ".vmdk": "vmdk"}[strings.ToLower(path.Ext(name))]
 }
 
-// checkUpload takes format: raw for a wish to store the bytes, whatever they are.
+// checkUpload refuses a file that is not the expected image. With format: raw, odd content is stored as it is.
 func (v *Wish) checkUpload(file uploadFile) error {
 	const unless = ", or set format: raw to store it as it is"
 	switch {

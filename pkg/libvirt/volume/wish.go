@@ -21,7 +21,7 @@ const (
 	Create Operation = iota + 1
 	Delete
 	Wipe
-	// WriteSeed is Create that goes by cloudinit_config alone.
+	// WriteSeed is like Create, but uses only cloudinit_config.
 	WriteSeed
 	// Look only reads the volume, and LookAtPool only its pool.
 	Look
@@ -65,13 +65,14 @@ func (v *Wish) Spec() argspec.Spec {
 	return argspec.Spec{
 		Options: []argspec.Option{
 			{Name: "name", Into: &v.Name, Aliases: []string{"volume"}, Selects: "give the volume's name",
-				Doc: "The volume's name. When creating, a name in O(xml) comes first. When deleting or wiping, the two must agree."},
+				Doc: "The volume's name. When a volume is created, a name in O(xml) overrides this one. " +
+					"When deleting or wiping, the two must agree."},
 			{Name: "pool", Into: &v.pool, Required: true, Selects: "give the pool's name", Doc: "The pool that holds the volume. It must be active."},
 			{Name: "state", Into: &v.state, Choices: []any{"present", "absent"},
 				Doc: "V(present) creates the volume, or grows it to the capacity given. V(absent) deletes it."},
-			{Name: "xml", Into: &v.xml, Doc: "The text of a C(<volume>) definition. Of an existing volume, only the capacity is changed."},
+			{Name: "xml", Into: &v.xml, Doc: "The text of a C(<volume>) definition. For an existing volume, only the capacity is applied."},
 			{Name: "capacity", Into: &v.givenCapacity, Type: argspec.Bytes,
-				Doc: "The least size that the guest sees, such as V(20G). It overrides the one in O(xml). A number under 1 MiB needs a unit."},
+				Doc: "The minimum size that the guest sees, such as V(20G). It overrides the one in O(xml). A number under 1 MiB needs a unit."},
 			{Name: "format", Into: &v.givenFormat, Doc: "The format of a new volume, such as V(qcow2) or V(raw). It overrides the one in O(xml).\n\n" +
 				"By default V(qcow2) with O(backing_volume), the source's for a clone without O(xml), and otherwise the pool's choice. " +
 				"A volume with a name such as V(web.qcow2) is made raw only if this says V(raw)."},
@@ -85,7 +86,8 @@ func (v *Wish) Spec() argspec.Spec {
 				Doc: "An HTTP or HTTPS address to fill a new volume from, as O(upload) does from a file. The host that runs the module downloads it " +
 					"to E(TMPDIR), or else to C(/var/tmp), and nothing is written to the pool until it is whole. An existing volume is not downloaded again."},
 			{Name: "checksum", Into: &v.checksum,
-				Doc: "What O(url) must give, as V(sha256:DIGITS), or as V(sha512:URL) for a list of sums that names the file. " +
+				Doc: "The checksum that the download from O(url) must have, as V(sha256:DIGITS), or as V(sha512:URL) for a list of sums " +
+					"that names the file. " +
 					"The algorithms are V(md5), V(sha1), V(sha224), V(sha256), V(sha384) and V(sha512)."},
 			{Name: "cloudinit_config", Into: &v.cloudInit, TakesMasks: true,
 				Doc: "Makes the volume a seed disk for cloud-init, from the keys C(USERDATA), C(METADATA) and C(NETWORK_CONFIG). " +
@@ -140,5 +142,5 @@ func (v *Wish) On(client *libvirt.Client) module.Job {
 	return module.NewJob(v.run, v)
 }
 
-// MakesEmptySeed tells that cloudinit_config has nothing to put on a disk.
+// MakesEmptySeed tells whether cloudinit_config has nothing to put on a disk.
 func (v *Wish) MakesEmptySeed() bool { return v.isSeed && v.givenSeed == nil }

@@ -42,7 +42,7 @@ func (v *Wish) deleter(doomed *storage.Volume) write {
 	return func(ctx context.Context) error { return storage.Delete(ctx, v.client, doomed.StorageVol) }
 }
 
-// creator keeps the new volume in made.
+// creator returns a write that creates a volume and stores its handle in made.
 func (v *Wish) creator(pool golibvirt.StoragePool, definition *etree.Element, made *golibvirt.StorageVol) write {
 	return v.client.Step(func(rpc *libvirt.RPC) (err error) {
 		*made, err = rpc.StorageVolCreateXML(pool, xmldef.Format(definition), 0)
@@ -102,7 +102,8 @@ func (v *Wish) createFromURL(ctx context.Context, have snapshot) error {
 	return v.store(ctx, have, file)
 }
 
-// store keeps the holes, unless the volume is a device, which has old data there, or the XML asks for space to be allocated.
+// store uploads a file as a sparse volume. It writes the zeros if the volume is a device, which would keep old data in the
+// holes, or if the XML asks for space to be allocated.
 func (v *Wish) store(ctx context.Context, have snapshot, file *os.File) error {
 	size, room, isFile := have.file.size, have.file.size, have.pool.Folder() != ""
 	if have.file.format == "raw" {
@@ -139,7 +140,8 @@ func (v *Wish) writeSeed(ctx context.Context, have snapshot) error {
 	})
 }
 
-// tellRunningGuests lets virt know that they need a restart, since they keep the old file open.
+// tellRunningGuests marks the running guests as needing a restart, since they keep the old file open. The virt module reads
+// that.
 func (v *Wish) tellRunningGuests(ctx context.Context, have snapshot) error {
 	for _, disk := range have.usage.Users(have.volume) {
 		if disk.Live && disk.Target != "" {
@@ -171,8 +173,8 @@ func (v *Wish) fill(ctx context.Context, have snapshot, definition *etree.Elemen
 	return v.marked(ctx, have, v.creator(have.handle, definition, &made), finish...)
 }
 
-// marked replaces whatever is there with a volume that create makes and finish completes.
-// The marker stands from before the first write until after the last.
+// marked replaces any existing volume with one that create makes and finish completes. A marker volume exists from before
+// the first write until after the last.
 func (v *Wish) marked(ctx context.Context, have snapshot, create write, finish ...write) error {
 	marker := have.marker
 	if marker == nil {

@@ -38,7 +38,7 @@ type comparison struct {
 }
 
 func (c *comparison) add(path, before, after string, secret bool) {
-	// A label can hold a value, and the runtime masks no keys.
+	// The path is redacted here, because a label can hold a secret value and the runtime does not mask keys.
 	change := module.Change{Path: append(slices.Clone(c.under), module.Redact(path))}
 	if before != "" {
 		change.Before = before
@@ -160,7 +160,7 @@ func Keep(have, want *Node) {
 	}
 }
 
-// keep asks for the target element only when it has something to put there.
+// keep calls target only when it has something to copy, so that no empty element is created.
 func keep(have, want *Node, target func() *etree.Element) {
 	if have.Source == nil {
 		return

@@ -9,7 +9,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// Mark is one kind of note in the <metadata> of a guest or a network. Each has a namespace, since libvirt keeps one element of each.
+// Mark is one kind of note in the <metadata> of a guest or a network. Each has its own namespace, since libvirt keeps only
+// one element for each namespace.
 type Mark string
 
 const markNamespace = "https://github.com/brisk-virt/brisk.virt/"
@@ -85,7 +86,8 @@ func removeMetadata(element *etree.Element) {
 	}
 }
 
-// Claim marks the definition of an object that an owner is about to create, if there is an owner. It gives the object a UUID for that.
+// Claim marks the definition of a new object with its owner, if there is one. The mark depends on the UUID, so Claim adds
+// one if needed.
 func Claim(definition *etree.Element, owner, host string) {
 	if owner == "" {
 		return

@@ -34,10 +34,25 @@ func Parse(text string, roots ...string) (*etree.Element, error) {
 	case strings.Contains(trimmed[:min(len(trimmed), 8)], "\x00"):
 		return nil, errors.New("the XML is malformed at line 1: it seems to be UTF-16; save it as UTF-8")
 	}
-	return parse(text, roots)
+	root, err := parse(text, roots)
+	if err == nil {
+		unwrap(root, "name", "target/path", "backingStore/path")
+	}
+	return root, err
 }
 
-// isFileName rules out XML that was escaped or encoded, which must not be quoted. Base64 is long and has no dot.
+// unwrap trims the text that an editor or a template has put on a line of its own. libvirt would take the indentation
+// for a part of the name.
+func unwrap(root *etree.Element, paths ...string) {
+	for _, path := range paths {
+		if element := root.FindElement(path); element != nil && strings.Contains(element.Text(), "\n") {
+			element.SetText(strings.Trim(element.Text(), space))
+		}
+	}
+}
+
+// isFileName tells whether text looks like a file name. Escaped or encoded XML must not pass, since errors quote a file
+// name. Base64 is long and has no dot.
 func isFileName(text string) bool {
 	const longestWithoutDot = 60
 	text = strings.TrimSpace(text)
@@ -216,7 +231,7 @@ func (b *builder) start(token xml.StartElement, line int) error {
 	return nil
 }
 
-// flatten does to an attribute what XML prescribes and encoding/xml leaves out.
+// flatten turns white space in an attribute into spaces, which XML requires and encoding/xml does not do.
 func flatten(r rune) rune {
 	if strings.ContainsRune(space, r) {
 		return ' '

@@ -106,7 +106,7 @@ func hasTolerance(rule *Rule) bool {
 	return false
 }
 
-// survives decides on something that the rules do not promise for this daemon.
+// survives tells whether the daemon keeps a part of the XML that the rules do not guarantee for its version.
 func (r *reader) survives(path string, known bool, since uint64) bool {
 	if r.trusting {
 		return true

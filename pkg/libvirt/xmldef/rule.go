@@ -32,7 +32,7 @@ const (
 
 // Value describes an attribute or an element's text. An empty value is an absent one.
 type Value struct {
-	// Spell gives the one spelling of all that mean the same. It returns bad input as it is.
+	// Spell returns the canonical form of a value. It returns bad input as it is.
 	Spell func(string) string
 	// Default is the value, in that spelling, that means the same as none.
 	Default string

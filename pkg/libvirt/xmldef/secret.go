@@ -35,7 +35,7 @@ func isSecret(element *etree.Element, key string) bool {
 	return inSecret(element)
 }
 
-// isLabel tells the attributes that say what an element holds.
+// isLabel tells whether an attribute only names what an element holds.
 func isLabel(key string) bool { return key == "name" || key == "key" || key == "type" }
 
 func inSecretMetadata(element *etree.Element) bool {
@@ -73,7 +73,8 @@ func holdsSecrets(element *etree.Element) bool {
 	return isSecretLabel(element.Tag) || isSecretLabel(element.SelectAttrValue("name", "")) || isSecretLabel(element.SelectAttrValue("key", ""))
 }
 
-// hasSecretLabel is for a pair such as <var><name>API_TOKEN</name><value>…</value></var>. A long list is no pair.
+// hasSecretLabel detects a secret in a pair such as <var><name>API_TOKEN</name><value>…</value></var>. An element with many
+// children does not count as a pair.
 func hasSecretLabel(pair *etree.Element) bool {
 	const mostParts = 20
 	return pair != nil && len(pair.Child) <= mostParts && slices.ContainsFunc(pair.ChildElements(), func(label *etree.Element) bool {
@@ -95,8 +96,8 @@ func isBelow(element *etree.Element, tag string) bool {
 	return false
 }
 
-// Conceal masks the secrets in the text of a definition, and leaves the rest as it is written.
-// Malformed XML is hidden whole, since nothing in it has a certain place.
+// Conceal masks the secrets in the text of a definition, and leaves the rest as it is written. Malformed XML is hidden
+// whole, since its secrets cannot be located.
 func Conceal(text string) string {
 	if strings.TrimSpace(text) == "" || isFileName(text) {
 		return text

@@ -35,7 +35,8 @@ func UUID(text string) string {
 
 // MAC spells a MAC address in lower case, with two digits for each byte.
 func MAC(text string) string {
-	parts := strings.Split(text, ":")
+	// libvirt overlooks spaces at the end.
+	parts := strings.Split(strings.TrimRight(text, space), ":")
 	if len(parts) != 6 {
 		return text
 	}

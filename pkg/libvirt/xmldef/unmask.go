@@ -51,8 +51,8 @@ func valueOf(element *etree.Element, key string) string {
 	return element.SelectAttrValue(key, "")
 }
 
-// counterpart finds an element's place in the stored definition. Among siblings that only their position
-// tells apart, it gives nil once one was removed or inserted, since a mask could then get another's value.
+// counterpart finds the matching element in the stored definition. For siblings that differ only by position, it returns nil
+// once one was removed or inserted, since a mask could then get another element's value.
 func counterpart(element, stored *etree.Element) *etree.Element {
 	if element.Parent() == nil {
 		return stored

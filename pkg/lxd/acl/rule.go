@@ -29,16 +29,16 @@ func (r *rule) Spec() argspec.Spec {
 		{Name: "state", Into: &r.state, Default: "enabled", Choices: []any{"enabled", "disabled", "logged"}, Doc: "Whether the rule applies, and whether its matches are logged."},
 		{Name: "description", Into: &r.description, Doc: "Free text about the rule."},
 		{Name: "protocol", Into: &r.protocol, Doc: "V(tcp), V(udp), V(icmp4) or V(icmp6). By default, any."},
-		{Name: "source", Into: &r.source, Doc: "Where the traffic comes from" + subjects},
-		{Name: "destination", Into: &r.destination, Doc: "Where the traffic goes" + subjects},
-		{Name: "source_port", Into: &r.sourcePort, Doc: "The source" + ports},
-		{Name: "destination_port", Into: &r.destinationPort, Doc: "The destination" + ports},
+		{Name: "source", Into: &r.source, Restricts: true, Doc: "Where the traffic comes from" + subjects},
+		{Name: "destination", Into: &r.destination, Restricts: true, Doc: "Where the traffic goes" + subjects},
+		{Name: "source_port", Into: &r.sourcePort, Restricts: true, Doc: "The source" + ports},
+		{Name: "destination_port", Into: &r.destinationPort, Restricts: true, Doc: "The destination" + ports},
 		{Name: "icmp_type", Into: &r.icmpType, Doc: "The number of the ICMP type. By default, any."},
 		{Name: "icmp_code", Into: &r.icmpCode, Doc: "The number of the ICMP code. By default, any."},
 	}}
 }
 
-// items spells rules for the API, each once, since the server refuses a repeated one. Nil stays nil.
+// items converts rules to the API's form. It drops repeated rules, because the server refuses them. Nil stays nil.
 func items(rules []rule) ([]object.Item, error) {
 	if rules == nil {
 		return nil, nil
@@ -63,12 +63,12 @@ func (r *rule) item() (object.Item, error) {
 	item.Put("icmp_type", strings.TrimSpace(r.icmpType)).Put("icmp_code", strings.TrimSpace(r.icmpCode))
 	lists := map[string][]string{"source": r.source, "destination": r.destination, "source_port": r.sourcePort, "destination_port": r.destinationPort}
 	for _, field := range slices.Sorted(maps.Keys(lists)) {
-		if lists[field] != nil && object.Joined(lists[field]) == "" {
+		if lists[field] != nil && object.JoinedRanges(lists[field]) == "" {
 			return nil, fmt.Errorf("%s is blank, as from an empty variable, which the server would take for any; leave it out if you mean that, or drop the rule", field)
 		}
-		item.Put(field, object.Joined(lists[field]))
+		item.Put(field, object.JoinedRanges(lists[field]))
 	}
-	ports := object.Joined(slices.Concat(r.sourcePort, r.destinationPort))
+	ports := object.JoinedRanges(slices.Concat(r.sourcePort, r.destinationPort))
 	isICMP := protocol == "icmp4" || protocol == "icmp6"
 	switch {
 	case !slices.Contains([]string{"", "tcp", "udp"}, protocol) && !isICMP:
@@ -82,7 +82,7 @@ func (r *rule) item() (object.Item, error) {
 	return item, err
 }
 
-// meaning is the same for rules that list the same subjects and ports in another order or spelling.
+// meaning normalises a rule, so that the order and spelling of its subjects and ports do not affect a comparison.
 func meaning(item object.Item) []object.Item {
 	for _, field := range []string{"source", "destination"} {
 		subjects := strings.Split(object.Text(item, field), ",")
@@ -97,7 +97,7 @@ func meaning(item object.Item) []object.Item {
 	return []object.Item{item}
 }
 
-// namedACLs finds the subjects that are no addresses, selectors or address sets.
+// namedACLs returns the ACLs that a rule names. Those are the subjects that are not addresses, selectors or address sets.
 func namedACLs(item object.Item) []string {
 	subjects := strings.Split(object.Text(item, "source")+","+object.Text(item, "destination"), ",")
 	return slices.DeleteFunc(subjects, func(subject string) bool {

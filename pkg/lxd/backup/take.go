@@ -17,7 +17,7 @@ import (
 // copyLifetime is when the server deletes its copy by itself, should the task be killed and never run again.
 const copyLifetime = 24 * time.Hour
 
-// take has the server make its copy, fetches that, and deletes it whatever has happened.
+// take has the server create a backup, and downloads it. It then deletes the server's copy, even after a failure.
 func (t *Wish) take(ctx context.Context) error {
 	body := map[string]any{
 		"name": t.name(), "expires_at": time.Now().Add(copyLifetime).UTC(), "optimized_storage": t.optimized,

@@ -69,14 +69,14 @@ func (t *Wish) String() string { return "backup of " + t.of.String() }
 // Locks implements module.Resource.
 func (t *Wish) Locks() []string { return []string{t.of.Lock(t.client), "file " + t.dest} }
 
-// name is that of the server's copy. It is the same in every run, so that one finds what a killed one has left.
+// name returns the name of the server's copy. It is the same in every run, so that a run finds what a killed one left.
 func (t *Wish) name() string {
-	host, _ := os.Hostname() // the path alone also tells most tasks apart
+	host, _ := os.Hostname() // without a host name, the path still tells most tasks apart
 	return fmt.Sprintf("brisk-%.8x", sha256.Sum256([]byte(host+" "+t.dest)))
 }
 
 type observation struct {
-	// size is that of the file, and zero if there is none.
+	// size is the backup file's size, or zero if there is no file.
 	size int64
 	// leftover means that the server still has the copy from an earlier run.
 	leftover         bool

@@ -25,7 +25,7 @@ type observation struct {
 	missing   []error
 }
 
-// Observe lists the trust store, and where tokens matter the jobs too.
+// Observe lists the trust store. If the task concerns tokens, it also lists the server's jobs, which hold them.
 func (t *Wish) Observe(ctx context.Context) (have observation, err error) {
 	if t.given != "" && t.certificate == nil {
 		if err := t.readCertificate(); errors.Is(err, lxd.ErrNoFile) {
@@ -34,7 +34,7 @@ func (t *Wish) Observe(ctx context.Context) (have observation, err error) {
 			return have, err
 		}
 	}
-	// The tokens come first, so that a client which enrols meanwhile is seen in one of the two.
+	// Tokens are read before the trust store, so that a client which enrols meanwhile shows up in at least one of the two.
 	if t.token || t.state == object.Absent && t.name != "" {
 		if have.tokens, err = t.readTokens(ctx); err != nil {
 			return have, err

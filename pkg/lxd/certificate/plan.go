@@ -102,7 +102,7 @@ func (t *Wish) update(ctx context.Context, path string) error {
 	}, func(ctx context.Context, request lxd.Request) error { return object.Write(ctx, t.client, request) })
 }
 
-// over lays the task's settings over an entry's.
+// over returns the entry with the task's settings applied.
 func (t *Wish) over(entry api.Certificate) api.Certificate {
 	entry.Name, entry.Type = cmp.Or(t.name, entry.Name), cmp.Or(t.kind, entry.Type, api.CertificateTypeClient)
 	if t.restricted != nil {

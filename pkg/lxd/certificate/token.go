@@ -14,11 +14,11 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// token is an unused token, which the server keeps as a job that waits.
+// token is an unused trust token. The server keeps it as a pending job.
 type token struct {
 	id   string
 	text string
-	// grants is the entry that its user would get.
+	// grants is the trust entry that a client gets by using the token.
 	grants  api.Certificate
 	expired bool
 }
@@ -41,14 +41,14 @@ func (t *Wish) readTokens(ctx context.Context) (tokens []token, err error) {
 	return tokens, err
 }
 
-// fitting finds the token that grants what the task wants.
+// fitting returns the index of an unexpired token that grants what the task wants, or -1.
 func (t *Wish) fitting(tokens []token) int {
 	return slices.IndexFunc(tokens, func(each token) bool {
 		return t.token && t.state == object.Present && !each.expired && len(changes(each.grants, t.over(each.grants))) == 0
 	})
 }
 
-// planToken leaves one token, since another of the same name could grant more than the task does.
+// planToken keeps or issues one token and cancels the others of that name, since they could grant more than the task does.
 func (t *Wish) planToken(plan *module.Plan, have observation) {
 	kept := t.fitting(have.tokens)
 	t.planCancel(plan, have.tokens, kept)

@@ -37,7 +37,8 @@ func (t *Wish) Spec() argspec.Spec {
 	return argspec.Spec{
 		Options: []argspec.Option{
 			{Name: "name", Into: &t.name, Selects: "name the client, or leave name out",
-				Doc: "The client's name in the trust store. Without O(certificate) and O(fingerprint), it picks the entry. A new entry is by default named as its certificate is."},
+				Doc: "The client's name in the trust store. Without O(certificate) and O(fingerprint), the task finds the entry by this " +
+					"name. By default a new entry takes the name in its certificate."},
 			{Name: "state", Into: &t.state, Default: object.Present, Choices: []any{object.Present, object.Absent},
 				Doc: "Whether the client is trusted. V(absent) also cancels the unused tokens for O(name)."},
 			{Name: "certificate", Into: &t.given, Type: argspec.Path, Selects: "give the certificate, or leave the option out",
@@ -46,9 +47,11 @@ func (t *Wish) Spec() argspec.Spec {
 				Doc: "The SHA-256 fingerprint of an entry, or at least its first 12 digits."},
 			{Name: "type", Into: &t.kind, Choices: []any{api.CertificateTypeClient, api.CertificateTypeMetrics},
 				Doc: "What the client may use: the API, which is the default for a new entry, or only the metrics. It cannot be changed."},
-			{Name: "projects", Into: &t.projects, Doc: "All the projects that the client may use. Giving them restricts it, and an empty list leaves it none."},
-			{Name: "restricted", Into: &t.restricted,
-				Doc: "Whether the client is kept to its projects. A new entry without this option and without O(projects) has full access, which equals root on the host."},
+			{Name: "projects", Into: &t.projects, Restricts: true, Doc: "All the projects that the client may use. " +
+				"The client is restricted to them, so with an empty list it may use no project."},
+			{Name: "restricted", Into: &t.restricted, Restricts: true,
+				Doc: "Whether the client may use only its listed projects. A new entry without this option and without O(projects) has full " +
+					"access, which equals root on the host."},
 			{Name: "token", Into: &t.token, Default: false, NotSecret: true,
 				Doc: "Issue a token with which the client named O(name) enrols itself, unless that client is trusted already. " +
 					"A token that is still unused is returned again. The result shows it only with O(reveal)."},
@@ -119,5 +122,5 @@ func (t *Wish) String() string {
 	return "certificate"
 }
 
-// Locks names the whole store, since one entry can be picked in three ways.
+// Locks locks the whole trust store, because tasks can pick the same entry by name, fingerprint or certificate.
 func (t *Wish) Locks() []string { return []string{t.client.LockName(lxd.Path("certificates"))} }

@@ -17,13 +17,13 @@ type observation struct {
 	access inside.Access
 	user   inside.Account
 	folder string
-	// needless is why the command need not run, if so.
+	// needless says why the command need not run. It is empty if the command must run.
 	needless string
 	missing  []error
 }
 
 func (t *Wish) Observe(ctx context.Context) (have observation, err error) {
-	// A command may well stop the instance, and no result depends on a second look.
+	// The instance is not read again after the command. The command may have stopped it, and the result does not need it.
 	if t.ran {
 		return have, nil
 	}
@@ -55,7 +55,7 @@ func (t *Wish) readAccounts(files *sftp.Client, have *observation) (err error) {
 	return err
 }
 
-// readFolder is needed because the server runs a command elsewhere, without a word, if its folder is missing.
+// readFolder checks the working folder, because the server silently runs the command elsewhere if that is missing.
 func (t *Wish) readFolder(files *sftp.Client, have *observation) error {
 	have.folder = cmp.Or(t.chdir, have.user.Home, "/")
 	info, err := files.Stat(have.folder)
@@ -98,8 +98,8 @@ func (o *observation) resolve(pattern string) string {
 	return path.Clean(pattern)
 }
 
-// matches reads a glob pattern as a shell does. The library's own takes a failed listing for an empty one,
-// which would run a command a second time.
+// matches tells whether any file matches a shell's glob pattern. The SFTP library's Glob treats a failed listing as empty,
+// which would make the command run a second time.
 func matches(files *sftp.Client, pattern string) (bool, error) {
 	if !strings.ContainsAny(pattern, "*?[") {
 		_, err := files.Lstat(pattern)

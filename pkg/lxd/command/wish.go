@@ -39,11 +39,12 @@ func (t *Wish) Spec() argspec.Spec {
 	return argspec.Join(t.Target.Spec(), argspec.Spec{
 		Options: []argspec.Option{
 			{Name: "cmd", Into: &t.cmd, Doc: "The command, which is split into words at spaces outside quotes. No shell reads it, so C($HOME), C(*) and C(|) stay text."},
-			{Name: "argv", Into: &t.argv, Doc: "The command as a list of words."},
+			{Name: "argv", Into: &t.argv, Verbatim: true, Doc: "The command as a list of words."},
 			{Name: "creates", Into: &t.creates, Doc: "A path or a glob pattern in the instance. The command does not run if it matches something."},
 			{Name: "removes", Into: &t.removes, Doc: "A path or a glob pattern in the instance. The command only runs if it matches something."},
-			{Name: "chdir", Into: &t.chdir, Doc: "The absolute path of the folder to run in, from which O(creates) and O(removes) count too. By default, the user's home."},
-			{Name: "stdin", Into: &t.stdin, Doc: "The command's input."},
+			{Name: "chdir", Into: &t.chdir, Doc: "The absolute path of the folder to run in, against which relative paths in O(creates) and " +
+				"O(removes) are resolved too. By default, the user's home."},
+			{Name: "stdin", Into: &t.stdin, Verbatim: true, Doc: "The command's input."},
 			{Name: "stdin_add_newline", Into: &t.addNewline, Default: true, Doc: "Ends O(stdin) with a line break."},
 			{Name: "strip_empty_ends", Into: &t.stripEnds, Default: true, Doc: "Drops the line breaks at the end of RV(stdout) and RV(stderr)."},
 			{Name: "environment", Into: &t.givenEnvironment, Aliases: []string{"env"},
@@ -88,6 +89,8 @@ func (t *Wish) parse() (err error) {
 		text, isScalar := lxd.Text(value)
 		if !isScalar || module.IsFraction(value) {
 			return fmt.Errorf("environment.%s takes text; quote it", name)
+		} else if err := lxd.CheckSpelling(name, value); err != nil {
+			return fmt.Errorf("environment.%s %w", name, err)
 		} else if name == "" || strings.ContainsAny(name, "=\x00") {
 			return fmt.Errorf("environment: %q cannot be a variable's name", name)
 		}
@@ -105,7 +108,7 @@ func (t *Wish) String() string { return "command in " + t.Target.String() }
 
 func (t *Wish) isGuarded() bool { return t.creates+t.removes != "" }
 
-// Locks makes equal tasks take turns, so that only the first finds work to do.
+// Locks makes tasks with the same creates and removes take turns, so that only the first runs the command.
 func (t *Wish) Locks() []string {
 	if !t.isGuarded() {
 		return nil

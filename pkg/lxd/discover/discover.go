@@ -34,7 +34,7 @@ func (s *source) spec(viaDoc string) argspec.Spec {
 	return argspec.Join(argspec.Spec{Options: []argspec.Option{via}}, s.addressing.Spec(), s.connection.Spec())
 }
 
-// guest is an instance with what it says of its network.
+// guest is an instance with the state of its network interfaces.
 type guest struct {
 	api.Instance
 	links map[string]api.InstanceStateNetwork
@@ -46,7 +46,7 @@ func list(ctx context.Context, client *lxd.Client, allProjects bool) ([]*guest, 
 	if allProjects {
 		path += "&all-projects=true"
 	} else if err := client.Get(ctx, lxd.Path("projects", client.Project), new(api.Project)); lxd.IsNotFound(err) {
-		// The listing would be empty, and hide the mistake.
+		// Listing a missing project would give an empty inventory, and hide the mistake.
 		return nil, lxd.Missing("project", client.Project)
 	}
 	texts, err := client.List(ctx, path)
@@ -67,7 +67,7 @@ func (g *guest) isUp() bool {
 	return slices.Contains([]api.StatusCode{api.Running, api.Ready, api.Frozen}, g.StatusCode)
 }
 
-// readLinks asks each running instance by itself. One listing of all states would wait for the slowest agent,
+// readLinks reads the state of each running instance separately. One listing of all states would wait for the slowest agent,
 // and measure every disk.
 func (s *source) readLinks(ctx context.Context, run *module.Run, client *lxd.Client, guests []*guest) error {
 	var gaps inventory.Gaps
@@ -94,7 +94,7 @@ func (s *source) readLinks(ctx context.Context, run *module.Run, client *lxd.Cli
 	})
 }
 
-// addresses lists those of the interfaces that pass a test, in the order of the interfaces' names.
+// addresses lists the addresses of the interfaces that keep accepts, in the order of the interfaces' names.
 func (g *guest) addresses(keep func(name string) bool) (addresses []string) {
 	for _, name := range slices.Sorted(maps.Keys(g.links)) {
 		for _, address := range g.links[name].Addresses {
@@ -108,8 +108,8 @@ func (g *guest) addresses(keep func(name string) bool) (addresses []string) {
 
 func anyInterface(string) bool { return true }
 
-// isOwn tells an interface that the server gave the instance from one that the guest made, such as docker0.
-// The MAC counts too, since a guest may rename an interface or put it in a bridge.
+// isOwn tells whether the server gave the instance an interface, unlike one that the guest made, such as docker0. It also
+// compares the MAC, since a guest may rename an interface or put it in a bridge.
 func (g *guest) isOwn(name string) bool {
 	for device, nic := range g.ExpandedDevices {
 		mac := cmp.Or(nic["hwaddr"], g.Config["volatile."+device+".hwaddr"])
@@ -120,7 +120,7 @@ func (g *guest) isOwn(name string) bool {
 	return false
 }
 
-// server is one connection, with the variables that lead the connection plugin to it.
+// server is one connection, with the variables that the connection plugin needs to reach the same server.
 type server struct {
 	client *lxd.Client
 	vars   map[string]string
@@ -135,7 +135,7 @@ func connect(ctx context.Context, run *module.Run, options lxd.Connection, proje
 	if options.Remote == "" {
 		vars["url"] = client.Endpoint()
 	}
-	// The token vouched for the server, and must not get into a variable.
+	// The token identified the server, but it is a secret and must not go into a variable. The certificate takes its place.
 	if options.TrustToken != "" && options.ServerCert == "" && strings.HasPrefix(client.Endpoint(), "https:") {
 		info, err := client.Info(ctx)
 		if err != nil {
@@ -147,8 +147,8 @@ func connect(ctx context.Context, run *module.Run, options lxd.Connection, proje
 	return server{client, vars}, nil
 }
 
-// host always names the instance and its server, so that a play which picks the connection plugin by itself
-// cannot end up in another server's instance of the same name.
+// host always sets the variables that name the instance and its server. Otherwise a play that picks the connection plugin
+// itself could reach an instance of the same name on another server.
 func (s *source) host(at server, g *guest, address string) *inventory.Host {
 	prefix := "ansible_" + string(s.connection.Flavour) + "_"
 	vars := module.Data{prefix + "host": g.Name, prefix + "project": g.Project}

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/canonical/lxd/shared/api"
@@ -66,4 +67,23 @@ func TestGroupBy(t *testing.T) {
 		_, err := newMatcher(kind, attribute)
 		assert.Error(t, err, kind)
 	}
+}
+
+func TestGroupByAsPeopleWriteIt(t *testing.T) {
+	rules, err := parseGroupBy(map[string]any{"here": map[string]any{"type": "location", "attribute": "one\n"}})
+	require.NoError(t, err)
+	assert.True(t, rules[0].matches(machine("10.0.0.5"), nil))
+	_, err = parseGroupBy(map[string]any{"kinetic": map[string]any{"type": "release", "attribute": json.Number("22.1")}})
+	assert.ErrorContains(t, err, "quote it")
+}
+
+func TestAFiltersChoicesMayHaveSpaces(t *testing.T) {
+	g := new(guest)
+	g.Status = "Stopped"
+	assert.True(t, pairFilter("status", "running, stopped")(g))
+}
+
+func TestARemoteWithoutANameIsRefused(t *testing.T) {
+	_, err := (&incusSource{remotes: []string{"local", ""}}).List(t.Context(), nil)
+	assert.ErrorContains(t, err, "an entry without a name")
 }

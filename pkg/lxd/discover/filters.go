@@ -30,7 +30,8 @@ func parseFilters(texts []string) (all filters, err error) {
 	return all, nil
 }
 
-// wholeMatch takes text both as it is and as a regular expression, which must match all of a value unless it has anchors.
+// wholeMatch returns a test for values that equal text or match it as a regular expression. Unless the expression has
+// anchors, it must match the whole value.
 func wholeMatch(text string) func(string) bool {
 	expression := text
 	if !strings.ContainsAny(text, "^$") {
@@ -42,6 +43,9 @@ func wholeMatch(text string) func(string) bool {
 
 func pairFilter(key, value string) func(*guest) bool {
 	choices, fits := strings.Split(value, ","), wholeMatch(value)
+	for i, choice := range choices {
+		choices[i] = strings.TrimSpace(choice)
+	}
 	isOneOf := func(have string) bool {
 		return slices.ContainsFunc(choices, func(choice string) bool { return strings.EqualFold(choice, have) })
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
 type matcher func(g *guest, vlanIDs map[string]uint64) bool
@@ -26,7 +27,10 @@ func parseGroupBy(given map[string]any) (rules []rule, err error) {
 		entry, _ := given[group].(map[string]any)
 		kind, _ := entry["type"].(string)
 		attribute, _ := lxd.Text(entry["attribute"])
-		matches, err := newMatcher(kind, attribute)
+		if _, isBool := entry["attribute"].(bool); isBool || module.IsFraction(entry["attribute"]) {
+			return nil, fmt.Errorf("groupby.%s: attribute takes text, but YAML read it as %s, and it reads 22.10 as 22.1 and no as false; quote it", group, attribute)
+		}
+		matches, err := newMatcher(module.Tidy(kind), module.Tidy(attribute))
 		if err != nil {
 			return nil, fmt.Errorf("groupby.%s: %w", group, err)
 		}
@@ -83,7 +87,7 @@ func parseRange(text string) (netip.Prefix, error) {
 }
 
 func (g *guest) hasAddressIn(text string) bool {
-	prefix, _ := parseRange(text) // a bad one contains nothing
+	prefix, _ := parseRange(text) // a range that is not valid matches nothing
 	return slices.ContainsFunc(g.addresses(anyInterface), func(text string) bool {
 		address, _ := netip.ParseAddr(text)
 		return prefix.Contains(address)

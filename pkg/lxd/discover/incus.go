@@ -39,8 +39,9 @@ func (s *incusSource) Spec() argspec.Spec {
 				Doc: "Conditions as C(incus list) takes them, which must all hold: the beginning of a name or a regular expression for it, or C(KEY=VALUE). " +
 					"A key is C(name), C(description), C(type), C(status), C(architecture), C(location), C(ipv4), C(ipv6), C(devices.NAME.KEY) or a configuration key."},
 			{Name: "default_groups", Into: &s.defaultGroups, Default: true, Doc: "Makes the groups C(incus), C(incus_REMOTE) and C(incus_REMOTE_PROJECT)."},
-			{Name: "host_fqdn", Into: &s.fqdn, Default: true, Doc: "Calls each host C(NAME.PROJECT.REMOTE). Without it, only instances that share a name are called so."},
-			{Name: "host_domain", Into: &s.domain, Doc: "A domain to end such names with."},
+			{Name: "host_fqdn", Into: &s.fqdn, Default: true, Doc: "Calls each host C(NAME.PROJECT.REMOTE). " +
+				"If this is false, only instances that share a name get that long name."},
+			{Name: "host_domain", Into: &s.domain, Doc: "A domain to append to the long names that O(host_fqdn) describes."},
 		},
 		MutuallyExclusive: [][]string{{"remotes", "url"}, {"remotes", "remote"}},
 	}, s.spec("V(ssh) leaves C(ansible_connection) alone."))
@@ -63,6 +64,9 @@ func (s *incusSource) List(ctx context.Context, run *module.Run) (*inventory.Inv
 	var remotes []*remote
 	for _, entry := range s.remotes {
 		name, project, _ := strings.Cut(cmp.Or(s.connection.Remote, entry), ":")
+		if name == "" {
+			return nil, errors.New("remotes has an entry without a name, as from an empty variable; write local for this machine's server")
+		}
 		remotes = append(remotes, &remote{name: name, project: cmp.Or(project, s.project)})
 	}
 	if err := inventory.Each(remotes, readsAtOnce, func(r *remote) error {

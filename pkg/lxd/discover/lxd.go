@@ -127,7 +127,7 @@ func (s *lxdSource) describe(at server, g *guest, vlanIDs map[string]uint64, any
 	return host
 }
 
-// vlans remembers the VLAN of each network, by project and name. Zero is none.
+// vlans caches the VLAN of each network, by project and name. Zero means no VLAN.
 type vlans map[[2]string]uint64
 
 func (v vlans) of(ctx context.Context, client *lxd.Client, g *guest) (map[string]uint64, error) {
@@ -137,7 +137,7 @@ func (v vlans) of(ctx context.Context, client *lxd.Client, g *guest) (map[string
 		key := [2]string{g.Project, network}
 		if _, known := v[key]; !known && network != "" {
 			var state api.NetworkState
-			// The server has no state to give for a network that is down.
+			// The server answers with an error for a network that is down, so that error is ignored.
 			if err := client.In(g.Project).Get(ctx, lxd.Path("networks", network, "state"), &state); err != nil && !api.StatusErrorCheck(err) {
 				return nil, err
 			}

@@ -9,21 +9,29 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/pkg/sftp"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 	"github.com/brisk-virt/brisk.virt/pkg/lxd/inside"
+	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
 // longestDiff is the size up to which a diff shows a file's lines.
 const longestDiff = 128 << 10
 
+// A rebuild leaves a stopped container's file server on the erased root disk, where every path seems absent.
+// That server ends by itself within fileServerLife of its last request.
+const fileServerLife = 22 * time.Second
+
+var errErasedRoot = errors.New("the server still shows the root disk that a rebuild has erased; start the instance, or leave its files alone for half a minute")
+
 // attributes are a path's permissions and owner.
 type attributes struct{ mode, uid, gid uint32 }
 
-// summary stands for a file's content.
+// summary describes a file's content.
 type summary struct {
 	size int64
 	// sha256 is empty where the size alone shows that the content differs.
@@ -48,7 +56,7 @@ type observation struct {
 	kind   string
 	attributes
 	content summary
-	// target is a link's, and entries counts what a folder holds.
+	// target is where a link points, and entries counts what a folder holds.
 	target  string
 	entries int
 	// lacking lists the folders above the path that do not exist, the topmost first.
@@ -72,6 +80,18 @@ func (t *Wish) Observe(ctx context.Context) (have observation, err error) {
 		}
 		t.wanted = &wanted
 	}
+	if have, err = t.readInstance(ctx); !errors.Is(err, errErasedRoot) {
+		return have, err
+	}
+	// Any request would keep the old file server alive, so this cannot poll.
+	if err := poll.Sleep(ctx, fileServerLife); err != nil {
+		return have, err
+	}
+	return t.readInstance(ctx)
+}
+
+func (t *Wish) readInstance(ctx context.Context) (have observation, err error) {
+	have.kind = absent
 	if have.access, err = t.Reach(ctx, false); err != nil || !have.access.Open() {
 		return have, err
 	}
@@ -79,7 +99,14 @@ func (t *Wish) Observe(ctx context.Context) (have observation, err error) {
 		if err := t.readAccounts(files, &have); err != nil {
 			return err
 		}
-		return t.readPath(files, &have)
+		if err := t.readPath(files, &have); err != nil || have.kind != absent || !have.access.Stopped {
+			return err
+		}
+		// Only a folder that has been deleted cannot be listed although it is there.
+		if _, err := files.ReadDir("/"); inside.IsAbsent(err) {
+			return errErasedRoot
+		}
+		return nil
 	})
 	return have, err
 }

@@ -86,7 +86,7 @@ func (t *Wish) changes(have observation, want attributes) []module.Change {
 	return changes
 }
 
-// contentChange takes a file that not everybody may read for a secret.
+// contentChange describes the new content. It is secret if the file is not readable by everybody, before or after.
 func (t *Wish) contentChange(have observation, want attributes) module.Change {
 	const everybody = 0o004
 	change := module.Changed(nil, t.show(*t.wanted), "content")
@@ -107,7 +107,7 @@ func (t *Wish) show(content summary) any {
 	case t.run.Reveals():
 		return strings.Split(*content.text, "\n")
 	}
-	// A private key is only known by its first line, so it must be masked before the lines part.
+	// Masking comes before splitting, because a private key is only recognised by its first line.
 	return strings.Split(module.Redact(*content.text), "\n")
 }
 

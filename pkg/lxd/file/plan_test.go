@@ -49,7 +49,7 @@ func TestModeAsANumber(t *testing.T) {
 		_, err := parseMode(json.Number(written))
 		assert.Error(t, err, "%s without a zero was taken as decimal", written)
 
-		// With a zero in front, YAML has converted it.
+		// If the mode was written with a leading zero, YAML has already converted it from octal.
 		octal, _ := strconv.ParseUint(written, 8, 32)
 		mode, err := parseMode(json.Number(strconv.FormatUint(octal, 10)))
 		require.NoError(t, err, written)

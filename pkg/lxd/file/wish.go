@@ -19,7 +19,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// What can stand at a path. The first three are also the choices of state.
+// The kinds of thing that a path can hold. The first three are also the choices of the state option.
 const (
 	present   = object.Present
 	directory = "directory"
@@ -49,14 +49,16 @@ func (t *Wish) Spec() argspec.Spec {
 				Doc: "V(present) is a regular file. Without O(content) or O(src) it must exist, and only its mode and owner are set.\n\n" +
 					"V(directory) also creates the missing folders above it, with the same mode and owner.\n\n" +
 					"V(absent) deletes a file, a link or an empty folder."},
-			{Name: "content", Into: &t.content, Doc: "The file's text."},
+			{Name: "content", Into: &t.content, Verbatim: true, Doc: "The file's text."},
 			{Name: "src", Into: &t.src, Type: argspec.Path,
 				Doc: "A file to copy. It is looked for on the controller as M(ansible.builtin.copy) does, and may be encrypted with Ansible Vault."},
 			{Name: "remote_src", Type: argspec.Bool, Default: false, Doc: "Takes O(src) from the host that runs the module instead."},
 			{Name: "mode", Into: &t.givenMode, Doc: "The permissions in octal, such as V(\"0640\"). " +
-				"Left out, an existing file keeps its own, a new file gets V(0644) and a new folder V(0755)."},
-			{Name: "owner", Into: &t.owner, Doc: "A user of the instance, by name or number. Left out, an existing file keeps its owner, and a new one is root's."},
-			{Name: "group", Into: &t.group, Doc: "A group of the instance, by name or number. Left out, an existing file keeps its group, and a new one is root's."},
+				"Without this option, an existing file keeps its mode, a new file gets V(0644) and a new folder V(0755)."},
+			{Name: "owner", Into: &t.owner, Doc: "A user of the instance, by name or number. " +
+				"Without this option, an existing file keeps its owner, and a new one is root's."},
+			{Name: "group", Into: &t.group, Doc: "A group of the instance, by name or number. " +
+				"Without this option, an existing file keeps its group, and a new one is root's."},
 		},
 		MutuallyExclusive: [][]string{{"content", "src"}},
 	})
@@ -78,7 +80,7 @@ func (t *Wish) checkPath() error {
 		return errors.New("dest must start with a slash, and must not have .. as one of its parts")
 	case t.state == directory && t.hasContent():
 		return errors.New("a folder has no content; drop content and src, or use state present")
-	// An empty variable at the end of a path leaves the folder's name.
+	// A trailing slash often comes from an empty variable, and would make the task address the parent folder.
 	case t.state != directory && strings.HasSuffix(t.dest, "/"):
 		return errors.New("dest ends in a slash; add the file's name, or leave the slash out")
 	}
@@ -122,7 +124,8 @@ func parseMode(given any) (*uint32, error) {
 	return new(uint32(mode)), nil
 }
 
-// isOrdinary tells the modes that people write from those that 400, 440, 444 and 500 are when read as decimal.
+// isOrdinary tells whether a mode is one that people commonly write. It rejects the odd modes that result from reading 400,
+// 440, 444 and 500 as decimal numbers.
 func isOrdinary(mode uint64) bool {
 	owner, group, others := mode>>6, mode>>3&7, mode&7
 	fits := func(rights uint64) bool { return rights == 0 || rights&^owner == 0 && rights&5 == owner&5 }

@@ -18,7 +18,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// session has the instance's files for one step.
+// session is an SFTP connection to the instance that lasts for one step.
 type session struct {
 	*sftp.Client
 	setSpecialMode func(at string, mode uint32) error
@@ -91,7 +91,7 @@ func (t *Wish) replace(s session, want attributes) error {
 
 const partName = "part"
 
-// discard removes a folder of replace's. What it cannot remove, the next write to the same path does.
+// discard removes a temporary folder that replace made. If that fails, the next write to the same path removes it.
 func (s session) discard(folder string) {
 	_ = s.Remove(path.Join(folder, partName))
 	_ = s.RemoveDirectory(folder)

@@ -25,19 +25,20 @@ func (p *port) Spec() argspec.Spec {
 		{Name: "target_address", Into: &p.targetAddress, Required: true, Doc: "The address on the network that gets the traffic."},
 		{Name: "target_port", Into: &p.targetPort, Doc: "One port for all the traffic, or as many as are listened on. By default, the same ones."},
 		{Name: "description", Into: &p.description, Doc: "Free text about the entry."},
-		{Name: "snat", Into: &p.snat, Default: false, Doc: "Give the target's own traffic from these ports the listen address. Only newer Incus servers can."},
+		{Name: "snat", Into: &p.snat, Default: false, Doc: "Rewrite the source of the traffic that the target sends from these ports to the " +
+			"listen address. Only newer Incus servers support this."},
 	}}
 }
 
-// items spells ports for the API. Nil stays nil.
+// items converts ports to the API's form. Nil stays nil.
 func items(ports []port) ([]object.Item, error) {
 	if ports == nil {
 		return nil, nil
 	}
 	all, taken := []object.Item{}, map[string]bool{}
 	for i, p := range ports {
-		item := object.Item{"protocol": cmp.Or(p.protocol, "tcp"), "listen_port": object.Joined(p.listenPort), targetKey: lxd.PlainAddress(p.targetAddress)}
-		item.Put("target_port", object.Joined(p.targetPort)).Put("description", strings.TrimSpace(p.description)).Put("snat", p.snat)
+		item := object.Item{"protocol": cmp.Or(p.protocol, "tcp"), "listen_port": object.JoinedRanges(p.listenPort), targetKey: lxd.PlainAddress(p.targetAddress)}
+		item.Put("target_port", object.JoinedRanges(p.targetPort)).Put("description", strings.TrimSpace(p.description)).Put("snat", p.snat)
 		if err := check(item, taken); err != nil {
 			return nil, fmt.Errorf("entry %d: %w", i+1, err)
 		}
@@ -61,7 +62,7 @@ func check(item object.Item, taken map[string]bool) error {
 	return err
 }
 
-// portsOf gives the ports that an entry listens on, and the one or as many that they lead to.
+// portsOf returns the ports that an entry listens on, and their targets. There is one target for all, or one for each.
 func portsOf(item object.Item) (listened, targets []int, err error) {
 	listened, listenErr := lxd.Ports(object.Text(item, "listen_port"))
 	targets, targetErr := lxd.Ports(cmp.Or(object.Text(item, "target_port"), object.Text(item, "listen_port")))
@@ -71,7 +72,7 @@ func portsOf(item object.Item) (listened, targets []int, err error) {
 	return listened, targets, err
 }
 
-// meaning has a part for each port, so that it does not matter how ports are grouped into entries.
+// meaning splits an entry into one item for each port, so that the grouping of ports does not affect a comparison.
 func meaning(item object.Item) (parts []object.Item) {
 	listened, targets, err := portsOf(item)
 	if err != nil {

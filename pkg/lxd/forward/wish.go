@@ -39,7 +39,7 @@ func (t *Wish) Spec() argspec.Spec {
 func (t *Wish) Check(run *module.Run) (err error) {
 	t.Name = lxd.PlainAddress(t.Name)
 	if t.Description != nil {
-		t.Description = new(strings.TrimSpace(*t.Description)) // as the server does
+		t.Description = new(strings.TrimSpace(*t.Description)) // the server trims it too
 	}
 	if err := t.Settle(run, rules(t.network)); err != nil {
 		return err

@@ -21,7 +21,7 @@ func withSources(image api.Image, more ...string) api.Image {
 	return image
 }
 
-// planCleanup takes credentials out of the other images' records, since no task may name those images again.
+// planCleanup removes credentials from the other images' source records too, since a task may never name those images again.
 func (t *Wish) planCleanup(plan *module.Plan, have observation) {
 	for _, image := range have.all {
 		before, after := image.Properties[lxd.SourcesProperty], withSources(image).Properties[lxd.SourcesProperty]
@@ -44,12 +44,13 @@ func hasCredentials(address string) bool { return lxd.WithoutCredentials(address
 var errWouldPublishCredentials = errors.New("the server has recorded its source with the credentials, and shows that record to anybody once the image is public; " +
 	"leave it private, or delete it and bring it in from a file or by source.fingerprint")
 
-// canPin tells whether the image can be downloaded by its fingerprint, of which the server keeps no record.
+// canPin tells whether the image can be downloaded by its fingerprint. The server does not record the source of such a
+// download.
 func (t *Wish) canPin() bool {
 	return t.source.text("protocol") != "oci" && (t.autoUpdate == nil || !*t.autoUpdate)
 }
 
-// publishesCredentials tells whether the task makes a download public that needs credentials.
+// publishesCredentials tells whether the task makes an image public whose source URL holds credentials.
 func (t *Wish) publishesCredentials() bool {
 	return t.public != nil && *t.public && t.source.text("fingerprint") == "" && hasCredentials(t.source.text("server"))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// planDeletion counts no instance as a user, since each has a copy of its own.
+// planDeletion does not check for instances made from the image, since each has its own copy of the files.
 func (t *Wish) planDeletion(plan *module.Plan, have observation) error {
 	plan.Destructive = true
 	if have.images == nil {

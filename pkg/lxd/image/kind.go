@@ -18,7 +18,7 @@ func Kind() module.Kind[*lxd.Client] {
 	return module.Kind[*lxd.Client]{
 		Section: "images", Module: "lxd_image", List: list, Named: named,
 		Doc: "The name is an alias of the image, unless it is the start of its fingerprint. " +
-			"An image that has only a C(fingerprint) is copied from the default project if its own lacks it.",
+			"If an entry has only a C(fingerprint) and its project lacks the image, the image is copied from the default project.",
 		New: func() module.Entry[*lxd.Client] { return &Wish{borrows: true} },
 	}
 }
@@ -26,7 +26,7 @@ func Kind() module.Kind[*lxd.Client] {
 func named(key string, args map[string]any) {
 	name, isText := args["name"].(string)
 	if !isText && args["name"] != nil {
-		return // Parsing refuses it.
+		return // parsing reports the error later
 	}
 	name = cmp.Or(name, key)
 	delete(args, "name")
@@ -80,13 +80,15 @@ func list(ctx context.Context, client *lxd.Client, _ *module.Run) (all []module.
 	return all, nil
 }
 
-// export leaves out the properties, which come with the image's files, and an image that the server has only cached.
+// export leaves out the properties, because they come with the image's files. It returns nil for an image that is only
+// cached.
 func export(image *api.Image, entry module.Data) module.Data {
 	aliases := aliasNames(image)
 	if lxd.IsOnlyCached(image) {
 		return nil
 	}
-	// Only an image that follows its source is named by that. Any other is the very one that the server has.
+	// Only an image that updates itself is exported by its source. Any other is exported as the exact image that the server
+	// has.
 	if source := lxd.SourceOf(image); source != nil && image.AutoUpdate {
 		if entry["source"] = source; image.Type != "container" {
 			entry["type"] = image.Type
@@ -95,7 +97,7 @@ func export(image *api.Image, entry module.Data) module.Data {
 		entry["fingerprint"] = image.Fingerprint
 	}
 	if len(aliases) > 0 && !lxd.IsFingerprint(aliases[0]) {
-		aliases = aliases[1:] // The entry's name is the first.
+		aliases = aliases[1:] // The first alias is the entry's name.
 	}
 	if !slices.Equal(image.Profiles, usualProfiles()) {
 		entry.Put("profiles", slices.Sorted(slices.Values(image.Profiles)))

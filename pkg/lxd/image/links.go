@@ -36,7 +36,7 @@ func aliasRefs(view lxd.View, aliases []string) (refs []module.Ref) {
 	return refs
 }
 
-// link tells a fleet how the plan bears on other objects.
+// link tells a fleet how the plan affects other objects.
 func (t *Wish) link(plan *module.Plan, have observation) {
 	plan.Owner = have.owner
 	for _, image := range have.images {
@@ -59,7 +59,7 @@ func (t *Wish) link(plan *module.Plan, have observation) {
 	if have.spare != nil {
 		plan.Reads = []module.Ref{lxd.View{}.Ref(lxd.Image, have.spare.Fingerprint)}
 	}
-	// What another entry is about to bring looks present to this one.
+	// In a preview, an image that another entry will create already looks present. So this entry must wait for that one.
 	fingerprint := t.starting(have).Fingerprint
 	if ref := have.view.Ref(lxd.Image, fingerprint); have.image() != nil {
 		plan.Reads = append(plan.Reads, ref)
@@ -83,7 +83,7 @@ func (t *Wish) Foresee(ctx context.Context, have observation) error {
 		return err
 	}
 	for _, other := range have.all {
-		// An alias moves from the image that has it.
+		// The task's aliases move to this image, so the other images lose them.
 		had := len(other.Aliases)
 		other.Aliases = slices.DeleteFunc(slices.Clone(other.Aliases), func(alias api.ImageAlias) bool { return slices.Contains(t.aliases, alias.Name) })
 		if other.Fingerprint == future.Fingerprint {
@@ -102,8 +102,8 @@ func (t *Wish) Foresee(ctx context.Context, have observation) error {
 	return t.client.Expect(ctx, lxd.Path("images", future.Fingerprint), future)
 }
 
-// findHome reads whose images the project sees, if a fleet needs to know. A fleet deletes
-// an image that it created in the default project as that project's, whichever it went through.
+// findHome reads which project's images the task sees, if a fleet needs to know. If the fleet deletes an image that it
+// created in the default project, it addresses that project directly, whichever project the entry names.
 func (t *Wish) findHome(ctx context.Context) (lxd.View, error) {
 	if !module.InPreview(ctx) && t.run.Owner() == "" {
 		return lxd.View{Name: t.project}, nil
@@ -125,13 +125,14 @@ func (t *Wish) findHome(ctx context.Context) (lxd.View, error) {
 	return home, nil
 }
 
-// uploadTime tells an image from the same one that somebody has brought in again.
+// uploadTime distinguishes an image from a later import of the same one.
 func uploadTime(image *api.Image) string { return strconv.FormatInt(image.UploadedAt.UnixNano(), 10) }
 
 // aliasMarkPrefix begins the description of an alias that a fleet created.
 const aliasMarkPrefix = "brisk.virt: created by the fleet "
 
-// ownerOf gives no owner to an image that somebody else has given an alias, and so relies on.
+// ownerOf returns the fleet that created an image. It returns "" if somebody else has given the image an alias, because they
+// rely on it.
 func ownerOf(ctx context.Context, client *lxd.Client, view lxd.View, image *api.Image) (string, error) {
 	owner, err := client.OwnerOf(ctx, image.Properties[lxd.OwnerProperty], view.Ref(lxd.Image, image.Fingerprint), uploadTime(image))
 	if owner == "" {

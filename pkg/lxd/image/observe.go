@@ -15,7 +15,7 @@ import (
 )
 
 type observation struct {
-	// images are those that the task means, the best first. Only a source or an instance can have given several.
+	// images are those that match the task, the best first. Only a source or a published instance can match several.
 	images []*api.Image
 	all    []api.Image
 	// holders maps every alias to the fingerprint that it points at.
@@ -38,7 +38,7 @@ func (o observation) image() *api.Image {
 	return o.images[0]
 }
 
-// Observe lists the images, and in a project other than the default reads that too.
+// Observe lists the images. In a project other than the default, it also reads the project.
 func (t *Wish) Observe(ctx context.Context) (have observation, err error) {
 	if err := t.identify(ctx); err != nil {
 		return have, err
@@ -75,7 +75,8 @@ func (t *Wish) Observe(ctx context.Context) (have observation, err error) {
 	if len(have.images) > 1 && (t.source == nil && t.original.instance == "" || t.fingerprint != "") {
 		return have, fmt.Errorf("the task fits several images, such as %.12s and %.12s; pick one with fingerprint", have.images[0].Fingerprint, have.images[1].Fingerprint)
 	}
-	// An image that instances have cached since must not take the aliases from the one that was asked for.
+	// The image that a task asked for sorts first, so that a newer one that instances have only cached does not take its
+	// aliases.
 	slices.SortFunc(have.images, func(a, b *api.Image) int {
 		return cmp.Or(rank(a)-rank(b), b.UploadedAt.Compare(a.UploadedAt))
 	})
@@ -149,7 +150,8 @@ func (t *Wish) means(image *api.Image) bool {
 	return t.path == "" && slices.ContainsFunc(image.Aliases, func(alias api.ImageAlias) bool { return slices.Contains(t.aliases, alias.Name) })
 }
 
-// verifyFiles holds the files to the fingerprint that the task gave, unless they are what it came from.
+// verifyFiles checks the files against the fingerprint that the task gave. It does nothing if the fingerprint was computed
+// from them.
 func (t *Wish) verifyFiles(ctx context.Context) error {
 	if t.hashed {
 		return nil

@@ -32,7 +32,8 @@ func (t *Wish) Plan(have observation) (plan module.Plan, err error) {
 	return plan, err
 }
 
-// starting is the image as it is, or as far as that is known of one that is yet to come.
+// starting returns the image before the task's settings apply. For an image that does not exist yet, it returns what is
+// known.
 func (t *Wish) starting(have observation) api.Image {
 	switch {
 	case have.image() != nil:
@@ -117,7 +118,7 @@ func (t *Wish) planAliases(plan *module.Plan, have observation, before api.Image
 	return after
 }
 
-// settingsOver lays the task's settings over an image's.
+// settingsOver returns the image with the task's settings applied.
 func (t *Wish) settingsOver(image api.Image) (api.Image, error) {
 	properties, err := lxd.KeepConfig("properties", t.properties, image.Properties)
 	if err != nil {
@@ -134,7 +135,7 @@ func (t *Wish) settingsOver(image api.Image) (api.Image, error) {
 	} else if t.fetched != "" && t.source != nil && t.fingerprint == "" && !t.source.gave(&image, t.registries) {
 		image = withSources(image, t.source.String())
 	}
-	// An image that a task asks for is no longer there just for a rebuild.
+	// Once a task asks for the image, it no longer counts as only cached for a rebuild.
 	delete(image.Properties, lxd.CacheProperty)
 	if t.profiles != nil {
 		image.Profiles = t.profiles

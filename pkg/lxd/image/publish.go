@@ -21,7 +21,7 @@ import (
 // original is the instance or snapshot that an image is published from. The zero value is none.
 type original struct {
 	instance, snapshot string
-	// version tells its content from an earlier one. It is empty while there is no such original.
+	// version changes when the original's content does. It is empty if the original does not exist.
 	version string
 	// obstacle is why it cannot be published now.
 	obstacle error
@@ -36,13 +36,15 @@ func (o original) check() error {
 	return cmp.Or(object.CheckName("instance", o.instance), object.CheckName("snapshot", cmp.Or(o.snapshot, "none")))
 }
 
-// fileName records the original. Unlike a property it is stored with the image's creation, and not in its files,
-// from where it would pass to the images of later instances. Without a version it is the start of every such name.
+// fileName returns the file name that records which original an image was published from. A property would not do: it is
+// stored in the image's files, and would pass to images of later instances. The file name is set when the image is created.
+// With an empty version, the result is the prefix of every such name.
 func (t *Wish) fileName() string {
 	return fmt.Sprintf("brisk-published-%.6x-%s", sha256.Sum256([]byte(t.project+"/"+t.original.name())), t.original.version)
 }
 
-// isPublished tells whether an image has the original's content, or once that is gone, any content that it had.
+// isPublished tells whether an image was published from the original's current content. If the original is gone, any earlier
+// content counts.
 func (t *Wish) isPublished(image *api.Image) bool {
 	records := append(lxd.RecordedSources(image.Properties[lxd.SourcesProperty]), image.Filename)
 	return slices.ContainsFunc(records, func(record string) bool { return strings.HasPrefix(record, t.fileName()) })
@@ -54,7 +56,7 @@ func (t *Wish) readOriginal(ctx context.Context) error {
 	if t.Absent() {
 		return nil
 	}
-	// A killed task's publication carries on.
+	// The server carries on publishing after a task is killed, so wait for that.
 	jobs, err := t.client.ListJobs(ctx)
 	if err == nil {
 		err = t.client.Await(ctx, jobs.Where(func(job *api.Operation) bool { return job.Description == "Downloading image" }), 0)
@@ -74,7 +76,7 @@ func (t *Wish) readOriginal(ctx context.Context) error {
 	if found == nil {
 		return err
 	}
-	// A restore gives newer servers' instances another generation.
+	// On newer servers, restoring a snapshot changes the generation, and so the version.
 	from.version = stamp(found.CreatedAt.UnixNano(), found.LastUsedAt.UnixNano(), found.Config["volatile.base_image"], found.Config["volatile.uuid.generation"])
 	if from.obstacle = instance.Incomplete(found); found.StatusCode != api.Stopped {
 		from.obstacle = errors.New("it is not stopped; stop it first, or publish a snapshot of it")

@@ -42,7 +42,7 @@ type Wish struct {
 	hashed bool
 	// fetched is the fingerprint of the image that this run brought in.
 	fetched string
-	// registries are the names that the server has for the source's server.
+	// registries are the names under which the daemon knows the source's image server.
 	registries []string
 	// identified means that the files are hashed and the source resolved.
 	identified bool
@@ -63,7 +63,8 @@ func (t *Wish) Spec() argspec.Spec {
 				"C(server), C(protocol), C(alias) or C(fingerprint), and if needed C(certificate), C(project) and C(secret).\n\n" +
 				"An alias is downloaded once. O(auto_update) has the server follow it afterwards."},
 			{Name: "instance", Into: &t.original.instance, Doc: "A stopped instance to publish as the image, or with O(snapshot) the instance that has the snapshot.\n\n" +
-				"An instance is published again once it has run since, and a snapshot once it has been taken anew. When they are gone, the last image stays."},
+				"An instance is published again if it has run since the last time, and a snapshot if it has been taken again. " +
+				"If the instance or the snapshot is deleted, the last image stays."},
 			{Name: "snapshot", Into: &t.original.snapshot, Selects: "name the snapshot, or leave the option out", Doc: "The snapshot of O(instance) to publish. The instance may be running."},
 			{Name: "type", Into: &t.imageType, Default: "container", Choices: []any{"container", "virtual-machine"}, Doc: "Which image the alias in O(source) stands for."},
 			{Name: "fingerprint", Into: &t.fingerprint, Selects: "give the fingerprint, or leave the option out",
@@ -72,7 +73,7 @@ func (t *Wish) Spec() argspec.Spec {
 			{Name: "aliases", Into: &t.aliases, Aliases: []string{"alias"}, Doc: "Names that must point at the image. One that points at another image is moved, and that image is kept.\n\n" +
 				"Without O(path), O(source), O(instance) and O(fingerprint), they pick an existing image."},
 			{Name: "purge_aliases", Into: &t.purgeAliases, Default: false, Doc: "Delete the image's aliases that O(aliases) does not list."},
-			{Name: "description", Into: &t.description, TakesMasks: true, Doc: "Free text about the image."},
+			{Name: "description", Into: &t.description, Verbatim: true, TakesMasks: true, Doc: "Free text about the image."},
 			{Name: "properties", Into: &t.givenProperties, TakesMasks: true,
 				Doc: "Properties to set. Those that are not listed stay, and an empty or null value removes one. Quote a version such as V(22.10)."},
 			{Name: "profiles", Into: &t.profiles, Doc: "All the profiles that a new instance gets from the image, unless it is given its own. The server keeps no order."},
@@ -100,7 +101,7 @@ func (t *Wish) On(client *lxd.Client) module.Job {
 	return imageJob{module.NewJob(t.run, t), t}
 }
 
-// imageJob identifies the image before the job takes the locks, which are named after it.
+// imageJob identifies the image before the job takes its locks, because the locks are named after the image.
 type imageJob struct {
 	module.Job
 	wish *Wish

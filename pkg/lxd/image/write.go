@@ -45,7 +45,8 @@ func (t *Wish) fetch(ctx context.Context, have observation) (err error) {
 	}))
 }
 
-// pin swaps the image that was just downloaded by its alias for the same one downloaded by its fingerprint.
+// pin deletes the image that was just downloaded by alias, and downloads it again by fingerprint. The server then keeps no
+// record of the source's credentials.
 func (t *Wish) pin(ctx context.Context) error {
 	if err := t.delete(ctx, t.fetched); err != nil {
 		return err
@@ -61,14 +62,14 @@ func (t *Wish) delete(ctx context.Context, fingerprint string) error {
 	return object.Write(ctx, t.client, lxd.Request{Method: http.MethodDelete, Path: lxd.Path("images", fingerprint)})
 }
 
-// update edits a fresh reading of an image.
+// update reads an image again, applies edit, and writes the result.
 func (t *Wish) update(ctx context.Context, fingerprint string, edit func(api.Image) (api.Image, error)) error {
 	return lxd.Edit(ctx, t.client, lxd.Path("images", fingerprint), false, func(before *api.Image) (any, error) {
 		after, err := edit(*before)
 		if err != nil || settingChanges(*before, after) == nil && before.Properties[lxd.OwnerProperty] == after.Properties[lxd.OwnerProperty] {
 			return nil, err
 		}
-		// For a null the server puts in the default profile.
+		// The list must not be null, or the server would put in the default profile.
 		after.Profiles = append([]string{}, after.Profiles...)
 		return after.Writable(), nil
 	}, func(ctx context.Context, request lxd.Request) error { return object.Write(ctx, t.client, request) })

@@ -42,9 +42,13 @@ func (t *Target) Use(client *lxd.Client) {
 func (t *Target) String() string { return lxd.Describe("instance", t.Instance, t.Project) }
 
 // Access says what keeps a task out of the instance. Both are nil when nothing does.
-type Access struct{ Missing, Blocked error }
+type Access struct {
+	Missing, Blocked error
+	// Stopped is set for a container whose files come straight from its root disk.
+	Stopped bool
+}
 
-// Open tells that the task can go in.
+// Open tells whether the task can work inside the instance.
 func (a Access) Open() bool { return a.Missing == nil && a.Blocked == nil }
 
 // Annotate puts the obstacle into a plan.
@@ -69,14 +73,14 @@ func (t *Target) Reach(ctx context.Context, forCommand bool) (Access, error) {
 	case forCommand || found.Type == string(api.InstanceTypeVM):
 		return Access{Blocked: fmt.Errorf("the instance is %s; start it first", strings.ToLower(found.Status))}, nil
 	}
-	return Access{}, nil
+	return Access{Stopped: found.StatusCode == api.Stopped}, nil
 }
 
 // Account is a user or a group of an instance.
 type Account struct {
 	Name string
 	ID   uint32
-	// Group and Home are a user's.
+	// Group and Home are only set for a user.
 	Group uint32
 	Home  string
 }
@@ -89,7 +93,7 @@ func User(files *sftp.Client, name string) (Account, error) {
 	return lookUp(files, "user", "/etc/passwd", name)
 }
 
-// Group is User for a group.
+// Group finds a group by name or number.
 func Group(files *sftp.Client, name string) (Account, error) {
 	return lookUp(files, "group", "/etc/group", name)
 }
@@ -105,7 +109,11 @@ func lookUp(files *sftp.Client, kind, table, name string) (Account, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Account{}, fmt.Errorf("cannot read %s: %w", table, err)
 	}
-	for line := range strings.Lines(string(text)) {
+	return findAccount(string(text), kind, name)
+}
+
+func findAccount(table, kind, name string) (Account, error) {
+	for line := range strings.Lines(table) {
 		fields := append(strings.Split(strings.TrimSpace(line), ":"), make([]string, 6)...)
 		if id, ok := number(fields[2]); ok && (fields[0] == name || fields[2] == name) {
 			group, _ := number(fields[3])

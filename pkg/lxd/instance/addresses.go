@@ -64,9 +64,8 @@ func ipv4Addresses(state api.InstanceState) map[string][]string {
 	return addresses
 }
 
-// withoutAddress lists those of the wanted interfaces or NIC devices that have no address yet, or not the one
-// that they are pinned to. With none wanted, all NICs are. A NIC is matched by its MAC too, since a guest may
-// rename it or put it in a bridge.
+// withoutAddress lists the wanted interfaces or NIC devices that have no address yet, or lack their static one. If wanted is
+// empty, it checks all NICs. A NIC is matched by its MAC too, since a guest may rename it or put it in a bridge.
 func withoutAddress(instance *api.Instance, state api.InstanceState, wanted []string) (lacking []string) {
 	addresses := ipv4Addresses(state)
 	held, pins := maps.Clone(addresses), map[string]string{}

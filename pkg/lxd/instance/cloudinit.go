@@ -21,7 +21,7 @@ type cloudInit struct {
 	Status  string   `json:"status"`
 	Elapsed float64  `json:"elapsed"`
 	Errors  []string `json:"errors"`
-	// stage is how far it has come.
+	// stage says how far cloud-init has come.
 	stage string
 }
 
@@ -34,7 +34,7 @@ func (in *Wish) awaitCloudInit(ctx context.Context) (cloudInit, error) {
 	pause := time.Duration(min(in.CheckInterval, 3600) * float64(time.Second))
 	err := poll.Until(ctx, timeout, pause, func() (bool, error) {
 		exit, obstacle, err := in.probe(ctx, start.Add(timeout), command...)
-		// Up to 22.3, --format is a usage error.
+		// Up to version 22.3, cloud-init rejects --format as a usage error.
 		if obstacle == nil && err == nil && exit.Code == 2 && strings.TrimSpace(exit.Stdout) == "" {
 			command = []string{"cloud-init", "status", "--long"}
 			exit, obstacle, err = in.probe(ctx, start.Add(timeout), command...)
@@ -100,7 +100,7 @@ func parseCloudInit(exit lxd.Exit) cloudInit {
 	case "not run", "not started":
 		status.Status = "not started"
 	default:
-		// 22.4 crashes until it has found a data source.
+		// cloud-init 22.4 crashes on this command until it has found a data source.
 		status.Status, status.stage = "not started", fmt.Sprintf("`cloud-init status` exits %d without a known status", exit.Code)
 	}
 	return status

@@ -13,7 +13,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// initialSettings are those of the instance to be created, as far as they can be known.
+// initialSettings predicts the settings of the instance to be created, as far as they can be known.
 func (in *Wish) initialSettings(from origin) api.InstancePut {
 	base := api.InstancePut{Profiles: []string{"default"}}
 	if len(from.profiles) > 0 {

@@ -15,7 +15,7 @@ const protectionKey = "security.protection.delete"
 
 func isProtected(config map[string]string) bool { return shared.IsTrue(config[protectionKey]) }
 
-// isProtectedAfter goes by the task's own value, where it changes the instance's.
+// isProtectedAfter tells whether the instance is protected from deletion once the task's settings apply.
 func isProtectedAfter(found, future *api.Instance) bool {
 	if future.Config[protectionKey] != found.Config[protectionKey] {
 		return isProtected(future.Config)
@@ -50,7 +50,8 @@ func (in *Wish) vanishes(found *api.Instance) bool {
 	return found != nil && in.State == Stopped && stateOf(found) != Stopped && in.settingsOver(found.Writable()).Ephemeral
 }
 
-// markAndDelete leaves a mark first, since the server removes the files before the record.
+// markAndDelete marks the instance before deleting it. The server removes the files before the record, so a crash could
+// leave an instance that only looks whole.
 func (in *Wish) markAndDelete(ctx context.Context, before Mark) error {
 	// A mark that is there already keeps other tasks away just as well.
 	if before.Job == deleting || before.Job == Restoring || before.Job == creating && before.inherited {
@@ -65,7 +66,7 @@ func (in *Wish) markAndDelete(ctx context.Context, before Mark) error {
 	if markErr != nil || err == nil {
 		return err
 	}
-	// A request that is turned down has not touched the files.
+	// If the server rejected the request, the files are untouched and the earlier mark is put back.
 	if (api.StatusErrorCheck(err) || lxd.IsBusy(err)) && SetMark(ctx, in.client, in.Name, before) == nil {
 		return err
 	}
@@ -77,7 +78,7 @@ func (in *Wish) delete(ctx context.Context) error {
 	if !lxd.IsServersWord(err) {
 		return err
 	}
-	// An ephemeral instance deletes itself, and a killed task's deletion carries on.
+	// An ephemeral instance may be deleting itself, or a killed task's deletion may still be running.
 	if idleErr := in.client.AwaitIdle(ctx, in.path()); idleErr != nil {
 		return module.Partial(err)
 	}

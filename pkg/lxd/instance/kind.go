@@ -112,7 +112,7 @@ func exportSource(ctx context.Context, client *lxd.Client, fingerprint string) (
 	}
 	var aliases []string
 	for _, alias := range image.Aliases {
-		// Such a name would be read as a remote's image, or as a map.
+		// An alias with these characters would be parsed as a remote's image, or as a map.
 		if !strings.ContainsAny(alias.Name, ":={") {
 			aliases = append(aliases, alias.Name)
 		}

@@ -43,7 +43,7 @@ func (in *Wish) Needs() []module.Ref {
 // Absent implements module.Entry.
 func (in *Wish) Absent() bool { return in.State == Absent }
 
-// refs names the image or the instance on this server that a source means, in the view of its project.
+// refs names the local image or instance that a source refers to, as seen from the source's project.
 func (o origin) refs(view lxd.View) []module.Ref {
 	switch original, _, _ := strings.Cut(o.text("source"), "/"); {
 	case o.text("type") == "copy":
@@ -87,7 +87,8 @@ func (in *Wish) readFleetFacts(ctx context.Context, have snapshot) (facts fleetF
 	return facts, err
 }
 
-// listedAddresses takes one request for all the instances of a project. It gives nil if the instance lacks an address.
+// listedAddresses reads the addresses from one listing that all instances of a project share. It returns nil if the instance
+// lacks an address.
 func (in *Wish) listedAddresses(ctx context.Context, instance *api.Instance) (map[string][]string, error) {
 	states, err := module.Remember(ctx, in.Project, func() (map[string]*api.InstanceState, error) {
 		var all []api.InstanceFull
@@ -106,7 +107,7 @@ func (in *Wish) listedAddresses(ctx context.Context, instance *api.Instance) (ma
 	return nil, err
 }
 
-// link tells a fleet how the plan bears on other objects.
+// link tells a fleet how the plan affects other objects.
 func (in *Wish) link(plan *module.Plan, have snapshot) {
 	var before []module.Ref
 	switch found := have.instance; {
@@ -136,7 +137,7 @@ func (in *Wish) Foresee(ctx context.Context, have snapshot) error {
 	future := in.future(have)
 	future.StatusCode, future.ExpandedDevices = api.Stopped, have.fleet.future
 	if future.Architecture == "" {
-		// A copy of it shows the architecture, which is the server's own unless the image has another.
+		// A planned copy of this instance shows its architecture. That is the server's own, unless the image has another.
 		info, err := in.client.Info(ctx)
 		if err != nil {
 			return err
@@ -146,7 +147,7 @@ func (in *Wish) Foresee(ctx context.Context, have snapshot) error {
 	return in.client.Expect(ctx, in.path(), future)
 }
 
-// birthTime tells an instance from a copy that has taken its name.
+// birthTime distinguishes an instance from a copy that has taken its name.
 func birthTime(instance *api.Instance) string {
 	return strconv.FormatInt(instance.CreatedAt.UnixNano(), 10)
 }
@@ -155,7 +156,8 @@ func ownerOf(ctx context.Context, client *lxd.Client, instance *api.Instance) (s
 	return client.OwnerOf(ctx, instance.Config[lxd.OwnerKey], refOf(client.Project, instance.Name), birthTime(instance))
 }
 
-// passOnOwner puts the owner's mark into a configuration that drops the mark of the creation. Only then is the time of birth known.
+// passOnOwner adds the owner's mark to the configuration that removes the creation mark. It cannot be added earlier, because
+// it includes the instance's creation time.
 func (in *Wish) passOnOwner(ctx context.Context, now *api.Instance, config map[string]string) error {
 	creation := MarkOf(now)
 	if creation.Job != creating || creation.inherited || config[lxd.MarkKey] != "" {

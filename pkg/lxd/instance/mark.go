@@ -31,11 +31,11 @@ type Mark struct {
 	Source string
 	// Running says that the job interrupts a running instance: this one, or a copy's original.
 	Running bool
-	// image is what a rebuild brings.
+	// image is the image that a rebuild installs.
 	image imageName
 	// owner is the fleet that is creating the instance.
 	owner string
-	// inherited means that the mark was put on another instance, of which this is a copy, or under another name.
+	// inherited means that the mark was made for another name or project, so the instance has been copied or renamed since.
 	inherited bool
 }
 
@@ -91,7 +91,7 @@ func patch(ctx context.Context, client *lxd.Client, name string, mark Mark, ephe
 	return err
 }
 
-// Lasting copies a configuration without the server's bookkeeping and ours.
+// Lasting copies a configuration without the volatile keys and the collection's job, owner and restart marks.
 func Lasting(config map[string]string) map[string]string {
 	kept := lxd.WithoutVolatile(config)
 	delete(kept, lxd.MarkKey)
@@ -100,7 +100,7 @@ func Lasting(config map[string]string) map[string]string {
 	return kept
 }
 
-// isComplete tells whether the server has seen the marked creation through, so that only the task was cut short.
+// isComplete tells whether the server finished the marked creation, so that only the task was interrupted.
 func isComplete(instance *api.Instance) bool {
 	trigger := instance.Config[completionKey]
 	return (trigger == "create" || trigger == "copy") && !MarkOf(instance).inherited

@@ -14,7 +14,7 @@ import (
 
 func (in *Wish) findPeer(ctx context.Context, catalog *lxd.Catalog, from *origin) (err error) {
 	if from.source["operation"] != nil {
-		return nil // the user has opened the other side already
+		return nil // the user has already started the migration on the other server
 	}
 	if from.text("server") == "" {
 		return errors.New("a migration needs source.server, the URL or remote that has the instance")

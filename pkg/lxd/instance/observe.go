@@ -26,16 +26,18 @@ type snapshot struct {
 	// offTarget means that the instance exists elsewhere than the task would create it.
 	offTarget bool
 	upgrade   upgrade
-	// deferred lists the settings that the task changes, and that the running instance does not take up.
+	// deferred lists the settings that the task changes, and that only take effect at the next start.
 	deferred []string
 	// refusal is an obstacle that no earlier task can clear.
 	refusal error
 	fleet   fleetFacts
 }
 
-// Observe implements module.Resource. It takes two requests when nothing is to change, and one or two more to judge a source.
+// Observe implements module.Resource. It takes two requests when nothing is to change, and one or two more to check a
+// source.
 func (in *Wish) Observe(ctx context.Context) (have snapshot, err error) {
 	began := module.ReadTime(ctx)
+	awaitImage := in.lookUpImageMeanwhile(ctx)
 	// The jobs must be read before the instance.
 	jobs, err := in.client.ListJobs(ctx)
 	if err != nil {
@@ -45,8 +47,15 @@ func (in *Wish) Observe(ctx context.Context) (have snapshot, err error) {
 	if err != nil {
 		return have, err
 	}
-	if have.instance, err = in.settle(ctx, found, jobs, began); err == nil {
-		have, err = in.survey(ctx, have.instance)
+	catalog, err := awaitImage()
+	if err != nil {
+		return have, err
+	}
+	if have.instance, err = in.settle(ctx, found, jobs, began); have.instance != found {
+		catalog = new(lxd.Catalog) // the alias may have moved during the wait
+	}
+	if err == nil {
+		have, err = in.survey(ctx, catalog, have.instance)
 	}
 	if err == nil {
 		have.fleet, err = in.readFleetFacts(ctx, have)
@@ -58,8 +67,7 @@ func (in *Wish) Observe(ctx context.Context) (have snapshot, err error) {
 }
 
 // survey looks up what the wanted changes to an instance depend on.
-func (in *Wish) survey(ctx context.Context, found *api.Instance) (have snapshot, err error) {
-	catalog := new(lxd.Catalog)
+func (in *Wish) survey(ctx context.Context, catalog *lxd.Catalog, found *api.Instance) (have snapshot, err error) {
 	have.instance = found
 	if stateOf(found) == "" {
 		return have, fmt.Errorf("%s reports the unknown status %q (%d); look at the instance on the server", in.client.Endpoint(), found.Status, found.StatusCode)
@@ -70,7 +78,7 @@ func (in *Wish) survey(ctx context.Context, found *api.Instance) (have snapshot,
 		if have.projectMissing = !exists; err != nil || in.State == Absent {
 			return have, err
 		} else if !exists {
-			have.origin, err = in.findOrigin(ctx, catalog) // for the diff
+			have.origin, err = in.findOrigin(ctx, catalog) // only the diff needs this
 			return have, err
 		}
 		return have, in.surveyCreation(ctx, catalog, &have, nil)
@@ -101,6 +109,7 @@ func (in *Wish) survey(ctx context.Context, found *api.Instance) (have snapshot,
 // surveyChange looks up what it takes to bring an existing instance to the task's settings and image.
 func (in *Wish) surveyChange(ctx context.Context, catalog *lxd.Catalog, have *snapshot) (err error) {
 	found := have.instance
+	in.twin = in.findTwin(ctx, found)
 	wanted := func() api.InstancePut { return in.settingsOver(found.Writable()) }
 	if have.missing, err = in.readOverridden(ctx, catalog, wanted); err != nil {
 		return err
@@ -149,7 +158,7 @@ func (in *Wish) isOffTarget(ctx context.Context, catalog *lxd.Catalog, found *ap
 	}
 	group, err := lxd.Lookup[api.ClusterGroup](ctx, catalog, in.client, lxd.Path("cluster", "groups", name))
 	if api.StatusErrorCheck(err) {
-		return false, nil // it is only for a warning
+		return false, nil // the answer only decides a warning
 	}
 	return group == nil || !slices.Contains(group.Members, found.Location), err
 }
@@ -163,7 +172,7 @@ func (in *Wish) checkTarget(ctx context.Context, catalog *lxd.Catalog, have *sna
 		return err
 	}
 	if !info.Environment.ServerClustered {
-		// A lone server calls itself none, and tasks pass that on from its facts.
+		// A server outside a cluster gives its location as "none", and tasks often pass that back as the target.
 		if in.Target != "none" {
 			have.missing = append(have.missing, fmt.Errorf("target %q needs a cluster, and %s is in none; drop target", in.Target, in.client.Endpoint()))
 		}

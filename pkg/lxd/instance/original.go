@@ -51,8 +51,8 @@ func (o *origin) findOriginal(ctx context.Context, catalog *lxd.Catalog, client 
 	return err
 }
 
-// checkOriginal blocks a copy whose files could not be trusted. A running instance is fine, since the
-// server freezes it or takes a snapshot. It does neither for one that it takes to be broken.
+// checkOriginal blocks a copy whose files could not be trusted. A running instance is fine, since the server freezes it or
+// takes a snapshot. The server does neither for an instance in the status Error.
 func (o *origin) checkOriginal(ctx context.Context) error {
 	if stateOf(o.original) == broken {
 		now, err := Read(ctx, o.holder, o.original.Name)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/canonical/lxd/shared/api"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/brisk-virt/brisk.virt/pkg/httpguard"
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
@@ -15,19 +16,20 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// upgrade is how an instance's image stands to the one that the task names. The zero value is that nothing is known.
+// upgrade compares an instance's image with the one that the task names. The zero value means that nothing is known.
 type upgrade struct {
 	from origin
-	// was is the name under which the instance got its image, and zero if that is not known. With recorded, the instance itself says so.
+	// was is the name under which the instance got its image, or zero if unknown. recorded means that it comes from the
+	// record on the instance itself.
 	was      imageName
 	recorded bool
-	// current and outdated are both false if it cannot be told whether the name stands for the instance's image.
+	// current and outdated are both false if it is unknown whether the task's name refers to the instance's image.
 	current, outdated bool
 	// pinned means that the task names a fingerprint.
 	pinned bool
 	// target is the fingerprint of the named image, if this server has that.
 	target string
-	// due means that the task rebuilds the instance, and hasOldImage is only read then.
+	// due means that the task rebuilds the instance. hasOldImage is only looked up in that case.
 	due, hasOldImage bool
 }
 
@@ -79,7 +81,7 @@ func (in *Wish) judgeImage(ctx context.Context, catalog *lxd.Catalog, found *api
 		u.target = u.from.fingerprint
 		u.current, u.outdated = u.target == base, u.target != base && u.target != ""
 	}
-	// What the server has downloaded settles it.
+	// Once the server has downloaded the image, its fingerprint decides.
 	if in.fetched != "" {
 		u.target, u.current, u.outdated = in.fetched, in.fetched == base, in.fetched != base
 	}
@@ -88,7 +90,8 @@ func (in *Wish) judgeImage(ctx context.Context, catalog *lxd.Catalog, found *api
 	return u, err
 }
 
-// judgeRemote goes by the server's records of its downloads. It asks the image server only if that may decide a rebuild.
+// judgeRemote compares the instance's image with a remote one, using the server's records of its downloads. It asks the
+// image server only if the answer may decide a rebuild.
 func (in *Wish) judgeRemote(ctx context.Context, found *api.Instance, u *upgrade) error {
 	images, err := lxd.ListAs[api.Image](ctx, in.client, "images")
 	if err != nil {
@@ -112,16 +115,18 @@ func (in *Wish) judgeRemote(ctx context.Context, found *api.Instance, u *upgrade
 	switch builds, err := in.askUpstream(ctx, found, u.from, u.from.text("alias")); {
 	case err == nil:
 		u.current = slices.Contains(builds, base)
-		// The server records the name under which anybody first asked for an image, and that may be a synonym of the task's.
+		// The server only records the first name under which an image was requested. That may be another alias for the
+		// task's image.
 		if u.outdated = !u.current; !u.recorded && u.isOther() && in.mayBeSynonym(ctx, found, u, builds) {
 			u.was = imageName{}
 		}
 	case errors.Is(err, upstream.ErrNoImage) && u.isOther():
 		u.from.missing = append(u.from.missing, fmt.Errorf("image %s: %w; check the name", wanted, err))
 	case in.Rebuild == onSourceChange && !u.recorded:
-		u.was = imageName{} // Without an answer, a synonym cannot be ruled out.
+		u.was = imageName{} // Without an answer, the old name may be another alias for the same image.
 	case u.isOther() || in.Rebuild == onSourceChange:
-		// The daemon may well reach what this host does not, and the download comes before any harm.
+		// The daemon may reach an image server that this host cannot. Trying is safe, since the download precedes any
+		// change.
 	default:
 		return fmt.Errorf("cannot ask for the newest build of image %s: %w; this host must reach that server, "+
 			"or else let lxd_image keep the image up to date, and name its alias in source", wanted, err)
@@ -129,7 +134,8 @@ func (in *Wish) judgeRemote(ctx context.Context, found *api.Instance, u *upgrade
 	return nil
 }
 
-// mayBeSynonym is false only if the image server says that the instance's old name stands for none of these builds.
+// mayBeSynonym tells whether the instance's old image name may be another alias for these builds. It is false only if the
+// image server says that it is not.
 func (in *Wish) mayBeSynonym(ctx context.Context, found *api.Instance, u *upgrade, builds []string) bool {
 	others, err := in.askUpstream(ctx, found, u.from, u.was.name)
 	if err != nil {
@@ -147,7 +153,8 @@ func downloadedAs(image *api.Image) imageName {
 	return origin{source: from}.imageName()
 }
 
-// askUpstream asks once for an instance, and once for all the instances of a fleet that have the same source.
+// askUpstream asks the image server which builds an alias stands for. The answer is cached, and a fleet's instances share
+// it.
 func (in *Wish) askUpstream(ctx context.Context, found *api.Instance, from origin, alias string) ([]string, error) {
 	question := upstream.Question{
 		Server: from.text("server"), Protocol: from.text("protocol"), Certificate: from.text("certificate"), Project: from.text("project"),
@@ -188,4 +195,21 @@ func describeImage(found *api.Instance, u upgrade) string {
 		return fmt.Sprintf("image %.12s", found.Config[baseImageKey])
 	}
 	return u.was.String()
+}
+
+// lookUpImageMeanwhile starts to read the task's image into a catalog, beside the requests for the instance. The
+// function that it returns waits for that. It fails only for a lost server, since the survey meets other errors again.
+func (in *Wish) lookUpImageMeanwhile(ctx context.Context) func() (*lxd.Catalog, error) {
+	catalog := new(lxd.Catalog)
+	var lookup errgroup.Group
+	source, _ := parseSource(in.Source)
+	if from := (origin{source: source}); from.text("type") == "image" && in.State != Absent && !module.InPreview(ctx) {
+		lookup.Go(func() error { return module.Guard(func() error { return in.findImage(ctx, catalog, &from) }) })
+	}
+	return func() (*lxd.Catalog, error) {
+		if lost, ok := errors.AsType[*httpguard.Error](lookup.Wait()); ok {
+			return nil, lost
+		}
+		return catalog, nil
+	}
 }

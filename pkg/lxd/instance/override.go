@@ -11,7 +11,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 )
 
-// fromProfiles gives the configuration and the devices that profiles add up to. It is not complete if one of them is missing.
+// fromProfiles merges the configuration and the devices of some profiles. complete is false if one of them is missing.
 func (in *Wish) fromProfiles(ctx context.Context, catalog *lxd.Catalog, names []string) (sum api.ProfilePut, complete bool, err error) {
 	sum, complete = api.ProfilePut{Config: map[string]string{}, Devices: lxd.Devices{}}, true
 	for _, name := range names {
@@ -28,7 +28,7 @@ func (in *Wish) fromProfiles(ctx context.Context, catalog *lxd.Catalog, names []
 	return sum, complete, nil
 }
 
-// readOverridden reads the profiles if the task overrides a device that an instance with these settings does not have of its own yet.
+// readOverridden reads the profiles' devices if the task overrides a device that the instance does not define itself.
 func (in *Wish) readOverridden(ctx context.Context, catalog *lxd.Catalog, settings func() api.InstancePut) (missing []error, err error) {
 	in.inherited = nil
 	own := settings()
@@ -46,7 +46,8 @@ func (in *Wish) readOverridden(ctx context.Context, catalog *lxd.Catalog, settin
 	return missing, err
 }
 
-// override lays single properties over the wanted devices. A device that only a profile has is copied for that, as the clients do.
+// override applies override_devices to the wanted devices. A device that comes from a profile is copied to the instance
+// first, as the command-line clients do.
 func (in *Wish) override(wanted, have lxd.Devices) {
 	for name, properties := range in.overrides {
 		_, listed := in.devices[name]

@@ -47,7 +47,7 @@ func (p *Params) identitySpec() argspec.Spec {
 		lxd.ProjectOption(&p.Project),
 		{Name: "state", Into: &p.State, Default: "started", Choices: []any{"started", "stopped", "restarted", "absent", "frozen", "present"},
 			Doc: "The wanted state. V(present) leaves the power state alone, and creates the instance stopped. " +
-				"V(restarted) only starts an instance that is not running.\n\nStopping an ephemeral instance deletes it."},
+				"V(restarted) restarts a running instance, and starts one that is stopped.\n\nStopping an ephemeral instance deletes it."},
 		{Name: "type", Into: &p.Type, Default: "container", Choices: []any{"container", "virtual-machine"},
 			Doc: "What to create. A copy or a migration has the type of its original."},
 		{Name: "target", Into: &p.Target, Doc: "The cluster member to create the instance on. An existing instance is never moved."},
@@ -63,14 +63,17 @@ func (p *Params) identitySpec() argspec.Spec {
 			Doc: "When to replace the root disk of an existing instance with the image that O(source) names. B(All files on the root disk are lost.) " +
 				"The name, the settings, the MAC addresses and the attached volumes stay.\n\n" +
 				"V(on_source_change) acts when O(source) names another alias, tag or fingerprint than the instance was made from. " +
-				"V(on_image_change) also acts on a newer build under the same name, which for a public image means daily. " +
+				"V(on_image_change) also acts on a newer build under the same name, and public images get a new build daily. " +
 				"For that, the host that runs the module must reach the image server.\n\n" +
-				"The image is fetched before the instance stops. An instance with snapshots is refused, and so is any on a server that cannot rebuild."},
+				"The image is fetched before the instance stops. The task is refused if the instance has snapshots, or if the server cannot " +
+				"rebuild."},
 		{Name: "restart", Into: &p.Restart, Default: never, Choices: []any{never, onChange},
-			Doc: "Whether to restart a running instance for settings that only count from its next start, also those that an earlier task has written. " +
+			Doc: "Whether to restart a running instance for settings that take effect only at its next start, including those that an " +
+				"earlier task has written. " +
 				"With V(never), the result says so in C(restart_required)."},
 		{Name: "timeout", Into: &p.Timeout, Default: defaultTimeout,
-			Doc: "Seconds allowed for a clean shutdown, for the address wait, and for the status Error to pass, which gets at least 15."},
+			Doc: "Seconds allowed for a clean shutdown, for the address wait, and for the status Error to clear. " +
+				"The last of these waits is at least 15 seconds."},
 		{Name: "force_stop", Into: &p.ForceStop, Default: false,
 			Doc: "Kill the instance when stopping, restarting or deleting it, instead of shutting it down. " +
 				"It also lets the task kill and start an instance that stays in the status Error."},
@@ -80,21 +83,22 @@ func (p *Params) identitySpec() argspec.Spec {
 func (p *Params) settingsSpec() argspec.Spec {
 	return argspec.Spec{Options: []argspec.Option{
 		{Name: "architecture", Into: &p.Architecture, Doc: "The architecture, under any of its names, such as V(x86_64) or V(amd64)."},
-		{Name: "description", Into: &p.Description, TakesMasks: true, Doc: "Free text about the instance."},
+		{Name: "description", Into: &p.Description, Verbatim: true, TakesMasks: true, Doc: "Free text about the instance."},
 		{Name: "ephemeral", Into: &p.Ephemeral, Doc: "Whether the server deletes the instance when it stops."},
 		{Name: "config", Into: &p.Config, TakesMasks: true, Doc: "Configuration keys to set. Keys that are not listed stay, and an empty or null value removes one. " +
 			"Whole numbers and booleans need no quotes. A placeholder from a result, which stands for a hidden secret, keeps the stored value."},
 		{Name: "ignore_volatile_options", Into: &p.IgnoreVolatile, Default: false,
 			Doc: "Use the C(volatile.*) keys of O(config) only when creating the instance."},
 		{Name: "devices", Into: &p.Devices, TakesMasks: true, Doc: "The instance's own devices, by name. They replace all that it has, unless O(merge_devices) is set. " +
-			"A C(tpm) device loses its keys when it goes, so it is only removed by giving it as null."},
+			"A C(tpm) device loses its keys when it is removed, so to remove one you must give it as null."},
 		{Name: "merge_devices", Into: &p.MergeDevices, Default: false,
 			Doc: "Keep the devices that O(devices) does not list. A listed device is replaced whole, and a null one is removed."},
 		{Name: "override_devices", Into: &p.OverrideDevices, TakesMasks: true,
 			Doc: "Single properties to change in devices that profiles give, by device name, such as C({root: {size: 20GiB}}). " +
 				"The instance gets a copy of the device, which no longer follows the profile.\n\n" +
 				"An empty or null value removes a property, and a null device removes the copy."},
-		{Name: "profiles", Into: &p.Profiles, Doc: "The complete list of profiles, in order. Left out, a new instance gets those of its image on this server, or else C(default)."},
+		{Name: "profiles", Into: &p.Profiles, Doc: "The complete list of profiles, in order. " +
+			"Without this option, a new instance gets the profiles of its image on this server, or else C(default)."},
 	}}
 }
 
@@ -110,6 +114,7 @@ func (p *Params) waitSpec() argspec.Spec {
 		{Name: "wait_for_cloud_init", Into: &p.WaitForCloudInit, Default: false,
 			Doc: "Wait until cloud-init has finished in a running instance, and fail if it failed. Where it is missing or disabled there is no wait."},
 		{Name: "cloud_init_timeout", Into: &p.CloudInitTimeout, Default: 600, Doc: "Seconds allowed for O(wait_for_cloud_init)."},
-		{Name: "check_interval", Into: &p.CheckInterval, Default: 5, Doc: "The longest pause between two looks at cloud-init, in seconds. The first ones come sooner."},
+		{Name: "check_interval", Into: &p.CheckInterval, Default: 5, Doc: "The longest pause between two checks of cloud-init's status, in " +
+			"seconds. The first pauses are shorter."},
 	}}
 }

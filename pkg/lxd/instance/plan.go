@@ -65,11 +65,12 @@ func (in *Wish) Plan(have snapshot) (module.Plan, error) {
 	return plan, nil
 }
 
-// steps takes the route, with the settings and a rebuild in their places. After pause moves the instance is stopped for those.
+// steps turns the route into steps, and inserts the settings update and any rebuild. The first pause moves of the route lead
+// to the point where the instance is stopped for those.
 func (in *Wish) steps(have snapshot, future *api.Instance, route []lifecycle.Transition, pause int) (steps []module.Step) {
 	for i, move := range route {
 		step := in.step(move, have, future)
-		// The diff ends in the state as the task names it.
+		// The diff shows the final state under the name that the task gave it.
 		if i == len(route)-1 && in.State == Restarted {
 			step.Changes[0].After = Restarted
 		}
@@ -86,14 +87,14 @@ func (in *Wish) steps(have snapshot, future *api.Instance, route []lifecycle.Tra
 	if len(changes) == 0 {
 		return steps
 	}
-	// Settings that the server refuses must come up before the files are gone.
+	// The settings are written before a rebuild, so that the server refuses bad ones before the files are gone.
 	position := updatePosition(route[:pause], found, future)
 	return slices.Insert(steps, position, module.Step{Action: "apply_instance_configs", Changes: changes, Do: func(ctx context.Context) error {
 		return in.update(ctx, false, have.upgrade.from.imageName(), have.deferred)
 	}})
 }
 
-// unmetWishes names what the task gives, and only a new instance gets.
+// unmetWishes warns of options that only apply at creation, and that the existing instance does not match.
 func (in *Wish) unmetWishes(have snapshot) (warnings []string) {
 	if have.instance == nil {
 		return nil
@@ -126,7 +127,7 @@ func (in *Wish) future(have snapshot) *api.Instance {
 	return &future
 }
 
-// guard finds what speaks against stopping or deleting the instance, before the first write.
+// guard looks for reasons not to stop or delete the instance, before the first write.
 func (in *Wish) guard(plan *module.Plan, found, future *api.Instance, route []lifecycle.Transition) error {
 	if found == nil {
 		return nil
@@ -156,7 +157,8 @@ func (in *Wish) guard(plan *module.Plan, found, future *api.Instance, route []li
 	return nil
 }
 
-// updatePosition puts the settings first, so that they count for a start, and never need one.
+// updatePosition returns where in the route the settings are written. Usually that is first, so that a start already uses
+// them.
 func updatePosition(route []lifecycle.Transition, before, after *api.Instance) int {
 	switch {
 	case len(route) == 0:

@@ -1,20 +1,23 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/lifecycle"
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
+	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
-// The states. Present and Restarted are only ever wanted, and broken is only ever found.
+// The states. Present and Restarted can only be asked for, and broken can only be observed.
 const (
 	Absent    lifecycle.State = "absent"
 	Stopped   lifecycle.State = "stopped"
@@ -36,7 +39,7 @@ var machine = lifecycle.Machine{
 	{From: broken, Action: "stop", To: Stopped},
 }
 
-// stateOf is empty for a status that is passing or unknown.
+// stateOf returns "" for a transitional or unknown status.
 func stateOf(instance *api.Instance) lifecycle.State {
 	if instance == nil {
 		return Absent
@@ -75,7 +78,7 @@ func (in *Wish) goal(from lifecycle.State) lifecycle.State {
 	return in.State
 }
 
-// end is the goal, unless the task leaves the power alone and a rebuild has taken it away.
+// end returns the goal. If the task leaves the power state alone but a rebuild has stopped the instance, it returns Started.
 func (in *Wish) end(have snapshot) lifecycle.State {
 	from := stateOf(have.instance)
 	if in.State == Present && (from == Stopped && wasInterrupted(have.instance) || from == broken && have.upgrade.due) {
@@ -84,7 +87,8 @@ func (in *Wish) end(have snapshot) lifecycle.State {
 	return in.goal(from)
 }
 
-// route leads to the end, by way of a stop or a restart where the task needs one. Its first pause moves lead up to that.
+// route returns the moves that lead to the end state, through a stop or a restart if the task needs one. pause is the number
+// of moves up to that point.
 func (in *Wish) route(have snapshot, restarts bool) (route []lifecycle.Transition, pause int, err error) {
 	found, end := have.instance, in.end(have)
 	via, onFrom := Restarted, Started
@@ -104,7 +108,7 @@ func (in *Wish) route(have snapshot, restarts bool) (route []lifecycle.Transitio
 	return slices.Concat(there, back), len(there), errors.Join(thereErr, backErr)
 }
 
-// shutsDown tells whether a move asks the guest to shut down, and kills whether it cuts the power.
+// shutsDown tells whether a move asks the guest to shut down, as opposed to cutting its power.
 func (in *Wish) shutsDown(move lifecycle.Transition) bool {
 	return endsRun(move) && !in.kills(move)
 }
@@ -117,8 +121,8 @@ func endsRun(move lifecycle.Transition) bool {
 	return move.Action == "stop" || move.Action == "restart"
 }
 
-// restartEphemeral keeps the instance lasting until it runs again. If a shutdown outlasts the timeout,
-// the server makes it ephemeral again at once, and deletes it when the guest has finished.
+// restartEphemeral turns the ephemeral flag off until the instance runs again. In the server's own restart, a shutdown that
+// outlasts the timeout makes the instance ephemeral again, and it is deleted when the guest finishes.
 func (in *Wish) restartEphemeral(ctx context.Context, move lifecycle.Transition) error {
 	if err := patch(ctx, in.client, in.Name, Mark{Job: restarting}, new(false)); err != nil {
 		return err
@@ -129,15 +133,19 @@ func (in *Wish) restartEphemeral(ctx context.Context, move lifecycle.Transition)
 	return module.Partial(patch(ctx, in.client, in.Name, Mark{}, new(true)))
 }
 
-// power makes one move. With resume, a start picks up the memory that a stateful stop has saved, which a plain one discards.
+// power makes one move. With resume, a start restores the memory that a stateful stop saved. A plain start discards it.
 func (in *Wish) power(ctx context.Context, move lifecycle.Transition, resume bool) error {
+	began := time.Now()
 	err := in.write(ctx, lxd.Request{Method: http.MethodPut, Path: in.path("state"), Body: api.InstanceStatePut{
 		Action: move.Action, Timeout: in.Timeout, Force: in.kills(move), Stateful: resume,
 	}})
 	if _, failed := errors.AsType[lxd.OperationError](err); !failed || lxd.IsBusy(err) {
 		return err
 	}
-	// The server's errors inside an operation have no codes, so look at what became of it.
+	if left := poll.Seconds(in.Timeout) - time.Since(began); in.shutsDown(move) && lxd.NoShutdown.In(err) && left > time.Second {
+		return module.Partial(in.finishShutdown(ctx, move, left))
+	}
+	// An operation's error has no code, so the instance's new state has to show what happened.
 	now, readErr := in.read(ctx)
 	switch state := stateOf(now); {
 	case readErr == nil && lxd.AlreadySo.In(err) && state != move.From:
@@ -146,11 +154,36 @@ func (in *Wish) power(ctx context.Context, move lifecycle.Transition, resume boo
 		return nil
 	case move.To == Stopped || move.To == Restarted:
 		if lxd.NoShutdown.In(err) {
-			err = fmt.Errorf("no shutdown within %d s, though the guest may still finish it; raise timeout, or set force_stop", in.Timeout)
+			err = in.noShutdown()
 		}
 		return module.Partial(err)
 	case resume:
 		return fmt.Errorf("%w; it has saved memory, which `start %s --stateless` on the server discards", err, in.Name)
 	}
 	return err
+}
+
+// finishShutdown goes on waiting where the server has given up early. LXD 5.0.2 does so if a signal reaches the thread
+// that waits, as when one of the daemon's child processes ends. The guest has been asked to shut down by then.
+func (in *Wish) finishShutdown(ctx context.Context, move lifecycle.Transition, left time.Duration) error {
+	err := poll.Until(ctx, left, time.Second, func() (bool, error) {
+		now, err := in.read(ctx)
+		return err == nil && (stateOf(now) == Stopped || now == nil), err
+	})
+	if errors.Is(err, poll.ErrTimeout) {
+		return in.noShutdown()
+	} else if err != nil || move.To == Stopped {
+		return err
+	}
+	// The server is still cleaning up after the guest, and no job shows that.
+	var startErr error
+	err = poll.Until(ctx, poll.Seconds(max(in.Timeout, defaultTimeout)), time.Second, func() (bool, error) {
+		startErr = in.power(ctx, lifecycle.Transition{From: Stopped, Action: "start", To: Started}, false)
+		return !lxd.IsBusy(startErr), nil
+	})
+	return cmp.Or(startErr, err)
+}
+
+func (in *Wish) noShutdown() error {
+	return fmt.Errorf("no shutdown within %d s, though the guest may still finish it; raise timeout, or set force_stop", in.Timeout)
 }

@@ -24,7 +24,7 @@ const baseImageKey = "volatile.base_image"
 
 func isOCI(instance *api.Instance) bool { return instance.Config["image.type"] == "oci" }
 
-// imageName is an image as a task names it. The server is empty for this one, and has no credentials.
+// imageName is an image as a task names it. The server field is empty for a local image, and never holds credentials.
 type imageName struct{ server, name string }
 
 func newImageName(server, protocol, name string) imageName {
@@ -58,8 +58,8 @@ func (n imageName) String() string {
 	return fmt.Sprintf("%q from %s", n.name, n.server)
 }
 
-// provenance says under which name a task asked for an instance's image. The server only keeps the
-// fingerprint, by which another image cannot be told from a newer build of the same.
+// provenance records the name under which a task asked for an instance's image. The server only keeps the fingerprint, which
+// cannot distinguish another image from a newer build of the same one.
 type provenance struct {
 	imageName
 	fingerprint string
@@ -67,7 +67,8 @@ type provenance struct {
 	defaults map[string]string
 }
 
-// provenanceOf is zero unless the record is about the image with this fingerprint, since other tools rebuild instances too.
+// provenanceOf reads the record. It returns zero if the record is for another fingerprint, since other tools rebuild
+// instances too.
 func provenanceOf(instance *api.Instance, fingerprint string) provenance {
 	fields, _ := url.ParseQuery(instance.Config[lxd.SourceKey]) // what cannot be read is no record
 	if fingerprint == "" || fields.Get("fingerprint") != fingerprint {
@@ -133,14 +134,18 @@ func (in *Wish) readDefaults(ctx context.Context, fingerprint string) (defaults 
 			User      struct{ UID, GID int }
 		}
 	}
-	// The metadata comes first, so the image's files are never sent in full.
+	// The metadata comes first in the export, so the download can stop before the image's files.
 	err = in.client.ReadExport(ctx, lxd.Path("images", fingerprint, "export"), func(body io.Reader, contentType string) error {
 		_, parameters, _ := mime.ParseMediaType(contentType) // without a boundary there is no part
 		metadata, err := multipart.NewReader(body, parameters["boundary"]).NextPart()
 		if err != nil {
 			return err
 		}
-		return json.Unmarshal(lxd.ReadFromArchive(metadata, "config.json"), &spec)
+		config, err := lxd.ReadFromArchive(ctx, metadata, "config.json")
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(config, &spec)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read the settings of image %.12s: %w", fingerprint, err)

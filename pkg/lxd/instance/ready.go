@@ -12,7 +12,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
-// leastProbeTime lets the last look of a wait finish on a busy host.
+// leastProbeTime gives the last probe of a wait enough time to finish on a busy host.
 const leastProbeTime = 15 * time.Second
 
 // probe runs a command in the guest. The obstacle says why it cannot run yet, as while
@@ -34,7 +34,7 @@ func (in *Wish) probe(ctx context.Context, deadline time.Time, command ...string
 // rebootTime is how long a guest may show as stopped while it reboots. Cloud images do that during their first boot.
 const rebootTime = 10 * time.Second
 
-// awaitRunning takes only a lasting stop for a failure.
+// awaitRunning waits for the instance to run. It fails only if the instance stays stopped for longer than a reboot takes.
 func (in *Wish) awaitRunning(ctx context.Context) (now *api.Instance, err error) {
 	err = poll.Until(ctx, rebootTime, time.Second, func() (done bool, err error) {
 		now, err = in.read(ctx)

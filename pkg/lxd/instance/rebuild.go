@@ -16,13 +16,14 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// isRebuilt tells whether the server has seen a marked rebuild through, so that only the task was cut short.
+// isRebuilt tells whether the server finished the marked rebuild, so that only the task was interrupted.
 func isRebuilt(instance *api.Instance) bool {
 	mark := MarkOf(instance)
 	return mark.Job == rebuilding && mark.Source != instance.Config[baseImageKey]
 }
 
-// surveyRebuild finds what speaks against a rebuild that is due, since the server only says so once the instance is stopped.
+// surveyRebuild looks for obstacles to a rebuild in advance, since the server only reports them once the instance is
+// stopped.
 func (in *Wish) surveyRebuild(ctx context.Context, catalog *lxd.Catalog, have *snapshot) error {
 	found, u := have.instance, &have.upgrade
 	info, err := in.client.Info(ctx)
@@ -94,7 +95,8 @@ func (in *Wish) rebuildStep(have snapshot) module.Step {
 	}
 }
 
-// imageSteps are those that come before all others, so that nothing is stopped for an image that cannot be had.
+// imageSteps returns the steps that come before all others, so that nothing is stopped for an image that cannot be
+// downloaded.
 func (in *Wish) imageSteps(have snapshot) (steps []module.Step) {
 	found, u, wanted := have.instance, have.upgrade, have.upgrade.from.imageName()
 	if found == nil || in.State == Absent {
@@ -123,7 +125,7 @@ func (in *Wish) imageSteps(have snapshot) (steps []module.Step) {
 	return steps
 }
 
-// fetch has the server download the image, and marks one that is new to it as only cached.
+// fetch has the server download the image. If the server did not have it before, it is marked as only cached.
 func (in *Wish) fetch(ctx context.Context, found *api.Instance, from origin) error {
 	known, err := in.client.Names(ctx, lxd.Path("images"))
 	if err != nil {
@@ -172,14 +174,14 @@ func (in *Wish) rebuild(ctx context.Context, before *api.Instance, u upgrade) er
 	switch {
 	case err == nil:
 		return module.Partial(in.finishRebuild(ctx))
-	// A request that is turned down has not touched the files.
+	// If the server rejected the request, the files are untouched and the earlier mark is put back.
 	case api.StatusErrorCheck(err) && SetMark(ctx, in.client, in.Name, earlier) == nil:
 		return err
 	}
 	return module.Partial(fmt.Errorf("%w; it is stopped and its files may be gone, so mend the cause and run the task again", err))
 }
 
-// wasInterrupted tells whether the instance only stands still for a rebuild that was cut short.
+// wasInterrupted tells whether the instance was running before a rebuild that was cut short.
 func wasInterrupted(instance *api.Instance) bool {
 	return instance != nil && MarkOf(instance).Job == rebuilding && MarkOf(instance).Running && !MarkOf(instance).inherited
 }

@@ -22,9 +22,10 @@ func Returns() []module.Return {
 			Sample: `{"name": "web", "project": "default", "type": "container", "state": "started", "status": "Running", "location": "none",
 				"architecture": "x86_64", "description": "", "ephemeral": false, "profiles": ["default"], "config": {"limits.cpu": "2"}, "devices": {}}`},
 		{Name: "image_outdated", Type: argspec.Bool, Sample: "false",
-			Doc: "Whether the instance is left with another image than the one that its source names, as far as that is known. An image server is only asked for a rebuild."},
+			Doc: "Whether the instance's image, after the task, is known to differ from the one that its source names. " +
+				"The task only asks an image server when it may rebuild the instance."},
 		{Name: "restart_required", Type: argspec.Bool, Sample: "false",
-			Doc: "Whether the instance is left running without some of the settings that tasks have given it, since they only count from its next start."},
+			Doc: "Whether the instance, after the task, is running with settings that take effect only at its next start."},
 		{Name: "addresses", Type: argspec.Dict, When: "after an address wait", Sample: `{"eth0": ["10.0.3.15"]}`,
 			Doc: "The global IPv4 addresses by interface. Empty in check mode when the instance is not running yet."},
 		{Name: "cloud_init", Type: argspec.Dict, When: "after waiting for cloud-init, on failure too", Doc: "How cloud-init ended.", Contains: []module.Return{
@@ -46,7 +47,7 @@ func (in *Wish) Report(ctx context.Context, outcome module.Outcome[snapshot]) (m
 	case !mustRun && (in.State != Present || stateOf(now) != Started):
 		return data, nil
 	case outcome.Simulated:
-		// What the skipped steps would bring about cannot be waited for.
+		// Check mode has skipped the steps, so there is nothing to wait for.
 		if wantsAddresses {
 			addresses, err := in.currentAddresses(ctx, now)
 			data["addresses"] = addresses

@@ -25,7 +25,7 @@ const (
 
 const rootSize = "root.size"
 
-// readsAtStart tells whether an instance only takes a key up when it starts.
+// readsAtStart tells whether a change of the key only takes effect when the instance starts.
 func readsAtStart(instance *api.Instance, key string) bool {
 	prefixes := []string{"raw.idmap", "cloud-init.", "user.user-data", "user.vendor-data", "user.network-config", "security.selinux.", "systemd.credential"}
 	switch {
@@ -33,7 +33,7 @@ func readsAtStart(instance *api.Instance, key string) bool {
 		prefixes = append(prefixes, "raw.", "agent.nic_config", "limits.memory.hugepages", "migration.stateful", "smbios11.",
 			"security.agent.metrics", "security.csm", "security.iommu", "security.secureboot", "security.sev")
 	case isOCI(instance):
-		// In any other container these are for the commands that are run in it, and apply at once.
+		// In a container that is not OCI, these keys only affect commands that are run in it, and apply at once.
 		prefixes = append(prefixes, "environment.", "oci.")
 		fallthrough
 	default:
@@ -43,7 +43,7 @@ func readsAtStart(instance *api.Instance, key string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
-// sameEffect knows that a switch which is spelled out at its default changes nothing.
+// sameEffect tells whether two values of a key mean the same. A boolean that is set to its default equals an unset one.
 func sameEffect(key, a, b string) bool {
 	if !strings.HasPrefix(key, "security.") && key != "nvidia.runtime" && key != "limits.memory.hugepages" && key != "migration.stateful" {
 		return a == b
@@ -59,12 +59,12 @@ func isLive(instance *api.Instance) bool {
 	return stateOf(instance) == Started || stateOf(instance) == Frozen
 }
 
-// currentRun tells one start of an instance from the next.
+// currentRun returns a value that changes each time the instance starts.
 func currentRun(instance *api.Instance) string {
 	return strconv.FormatInt(instance.LastUsedAt.UnixNano(), 10)
 }
 
-// awaitingStart lists the settings that tasks have changed since the instance started, and that it has not taken up.
+// awaitingStart lists the settings that tasks have changed since the instance started, and that have not taken effect.
 func awaitingStart(instance *api.Instance) []string {
 	if fields := strings.Fields(instance.Config[lxd.RestartKey]); isLive(instance) && len(fields) > 0 && fields[0] == currentRun(instance) {
 		return fields[1:]
@@ -103,7 +103,7 @@ func (in *Wish) readDeferred(ctx context.Context, catalog *lxd.Catalog, found *a
 	return keys, nil
 }
 
-// pending lists all that a running instance has not taken up once the task's settings are written.
+// pending lists all the settings that will be waiting for a restart once the task has written its own.
 func (in *Wish) pending(found *api.Instance, deferred []string) []string {
 	if !isLive(found) || in.State == Absent || in.State == Stopped || in.State == Restarted {
 		return nil
@@ -111,7 +111,8 @@ func (in *Wish) pending(found *api.Instance, deferred []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(awaitingStart(found), deferred))))
 }
 
-// noteDeferred keeps in a configuration what waits for a start, so that later tasks know it too. It drops a note from an earlier run.
+// noteDeferred records in config which settings wait for a restart, so that later tasks know too. It drops a record from
+// before the last start.
 func (in *Wish) noteDeferred(now *api.Instance, deferred []string, config map[string]string) {
 	if keys := in.pending(now, deferred); len(keys) > 0 {
 		config[lxd.RestartKey] = currentRun(now) + " " + strings.Join(keys, " ")
@@ -120,7 +121,8 @@ func (in *Wish) noteDeferred(now *api.Instance, deferred []string, config map[st
 	}
 }
 
-// planRestart tells whether the task restarts the instance for its settings, and else reports that this is needed.
+// planRestart tells whether the task restarts the instance to apply its settings. If a restart is needed but not allowed, it
+// warns.
 func (in *Wish) planRestart(plan *module.Plan, have snapshot) (restarts bool) {
 	pending := in.pending(have.instance, have.deferred)
 	needed := len(pending) > 0 && !have.upgrade.due

@@ -25,12 +25,14 @@ func (in *Wish) keepSecrets(stored *api.Instance) error {
 	return errors.Join(configErr, devicesErr, overridesErr, descriptionErr)
 }
 
-// wanted gives the settings that an existing instance should have. They are without a mark that has served its purpose.
+// wanted returns the settings that an existing instance should have. It drops the mark of a job that has ended.
 func (in *Wish) wanted(have *api.Instance) api.InstancePut {
 	want := in.settingsOver(have.Writable())
 	if mark := MarkOf(have); mark.Job == creating && isComplete(have) || mark.Job == restarting && in.Ephemeral != nil {
 		delete(want.Config, lxd.MarkKey)
 	}
+	// The task that restored it may have been killed before it took these away.
+	maps.DeleteFunc(want.Config, func(key, value string) bool { return in.isMACOf(in.twin, key, value) })
 	// An instance inherits its image's properties, and with them any credentials that version 1.0.0 recorded.
 	const inherited = "image." + lxd.SourcesProperty
 	if record := want.Config[inherited]; record != "" {
@@ -54,7 +56,7 @@ func replacesAny(before, after api.InstancePut) bool {
 	return slices.ContainsFunc(before.Profiles, func(name string) bool { return !slices.Contains(after.Profiles, name) })
 }
 
-// settingsOver lays the task's settings over an instance's, keeping what the task does not mention.
+// settingsOver returns the instance's settings with the task's applied. What the task does not mention stays.
 func (in *Wish) settingsOver(have api.InstancePut) api.InstancePut {
 	want := have
 	want.Config = lxd.MergeConfig(have.Config, in.lastingConfig())
@@ -95,7 +97,7 @@ func settingChanges(before, after api.InstancePut) []module.Change {
 	return changes
 }
 
-// wholeChanges describes an instance that comes into being, or with leaving, one that goes.
+// wholeChanges describes a whole instance as created, or as deleted if leaving is set.
 func wholeChanges(kind string, settings api.InstancePut, leaving bool) []module.Change {
 	settings.Config = Lasting(settings.Config)
 	changes := append(settingChanges(api.InstancePut{}, settings), module.Changed(nil, kind, "instance", "type"))
@@ -107,8 +109,8 @@ func wholeChanges(kind string, settings api.InstancePut, leaving bool) []module.
 	return changes
 }
 
-// update writes the settings over a fresh reading, since a start or stop changes the volatile keys.
-// Right after a creation, it also removes the creation's mark.
+// update reads the instance again before it writes the settings, since a start or stop changes the volatile keys. Right
+// after a creation, it also removes the creation's mark.
 func (in *Wish) update(ctx context.Context, justCreated bool, image imageName, deferred []string) error {
 	return lxd.Edit(ctx, in.client, in.path(), justCreated, func(now *api.Instance) (any, error) {
 		want := in.wanted(now)

@@ -14,10 +14,11 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
-// leastErrorWait is the least time that the status Error gets to pass, however short the task's timeout is.
+// leastErrorWait is the least time to wait for the status Error to clear, however short the task's timeout is.
 const leastErrorWait = 15 * time.Second
 
-// ChangingJobs describes the jobs that will leave an instance otherwise than it looks meanwhile, apart from shutdowns.
+// ChangingJobs lists the descriptions of the jobs that change an instance, so that reading it meanwhile would mislead.
+// Shutdowns are not among them.
 var ChangingJobs = []string{
 	"Creating instance", "Copying instance", "Rebuilding instance", "Updating instance", "Renaming instance", "Deleting instance",
 	"Starting instance", "Freezing instance", "Unfreezing instance", "Restoring snapshot", "Restoring backup",
@@ -29,7 +30,7 @@ func (in *Wish) settle(ctx context.Context, found *api.Instance, jobs lxd.Jobs, 
 	in.noteStatus(found, readAt)
 	changes, shutdowns := running.OnInstance(in.Name, ChangingJobs...), running.OnInstance(in.Name, in.shutdownsToAwait()...)
 	if stateOf(found) == Frozen {
-		// The server freezes a container while it reads its files. To thaw it would tear the copy.
+		// The server freezes a container while it reads its files. Unfreezing it now would make the copy inconsistent.
 		changes = append(changes, running.Touching(in.path()).Where(func(job *api.Operation) bool {
 			return !slices.Contains([]string{"Executing command", "Showing console"}, job.Description)
 		})...)
@@ -55,7 +56,8 @@ func (in *Wish) settle(ctx context.Context, found *api.Instance, jobs lxd.Jobs, 
 	return in.read(ctx)
 }
 
-// shutdownsToAwait leaves out those that the task's own stop overtakes, since a guest may ignore them.
+// shutdownsToAwait lists the shutdown jobs to wait for. It omits those that the task's own stop replaces, since a guest may
+// ignore them.
 func (in *Wish) shutdownsToAwait() []string {
 	goesDown := in.State == Stopped || in.State == Absent
 	switch {
@@ -81,13 +83,13 @@ func (in *Wish) noteStatus(found *api.Instance, at time.Time) {
 
 func (in *Wish) errorWait() time.Duration { return max(poll.Seconds(in.Timeout), leastErrorWait) }
 
-// Read returns an instance, nil when absent, once a passing status or a short spell of Error has ended.
+// Read returns an instance, or nil if it is absent. It first waits for a transitional status or a brief Error to end.
 func Read(ctx context.Context, client *lxd.Client, name string) (*api.Instance, error) {
 	return (&Wish{Name: name, Params: Params{Timeout: defaultTimeout}, client: client}).read(ctx)
 }
 
-// read waits for a passing status, such as Stopping, to end. It waits out Error too, which the server
-// reports whenever a healthy guest's monitor is slow to answer, and returns the instance if that lasts.
+// read waits for a transitional status, such as Stopping, to end. It also waits during Error, which the server reports
+// whenever a healthy guest's monitor is slow to answer. If Error lasts, it returns the instance as it is.
 func (in *Wish) read(ctx context.Context) (found *api.Instance, err error) {
 	ctx, start := module.Live(ctx), time.Now()
 	for {

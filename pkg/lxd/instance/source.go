@@ -20,7 +20,7 @@ import (
 type origin struct {
 	// source goes to the server.
 	source map[string]any
-	// original is what a copy or a migration inherits from. It is unseen when that cannot be read yet.
+	// original is the instance that a copy or a migration inherits from. unseen means that it cannot be read yet.
 	original *api.Instance
 	unseen   bool
 	// peer is the server that a migration comes from.
@@ -29,10 +29,10 @@ type origin struct {
 	holder *lxd.Client
 	// backup is the file that is restored.
 	backup *lxd.BackupFile
-	// fingerprint and profiles are those of an image on this server.
+	// fingerprint and profiles are set if the source is an image on this server.
 	fingerprint string
 	profiles    []string
-	// leftover is the half-made instance that has to make way.
+	// leftover is a half-created instance that must be deleted first.
 	leftover         *api.Instance
 	missing, blocked []error
 }
@@ -48,7 +48,7 @@ func parseSource(given any) (source map[string]any, err error) {
 		return nil, err
 	}
 	text, scalar := lxd.Text(given)
-	if text = strings.TrimSpace(text); scalar && text != "" && !strings.ContainsAny(text, "={") {
+	if text = strings.TrimSpace(module.Tidy(text)); scalar && text != "" && !strings.ContainsAny(text, "={") {
 		return map[string]any{"type": "image", "alias": text}, nil
 	}
 	if !scalar || text != "" {
@@ -67,12 +67,17 @@ func parseSource(given any) (source map[string]any, err error) {
 			return nil, err
 		}
 		if text, ok := lxd.Text(source[key]); ok && text != "" {
-			source[key] = text
+			source[key] = module.Tidy(text)
 		}
 	}
 	if properties, ok := source["properties"].(map[string]any); ok {
 		if source["properties"], err = lxd.ParseConfig("source.properties", properties); err != nil {
 			return nil, err
+		}
+	}
+	for _, key := range []string{"type", "mode", "protocol", "server", "path", "pool"} {
+		if text, isText := source[key].(string); isText {
+			source[key] = module.Tidy(text)
 		}
 	}
 	if source["type"] == nil {
@@ -90,7 +95,7 @@ func refuseRetyped(name string, value any) error {
 	return nil
 }
 
-// sourceSecrets finds what lets a server fetch a private image or join a migration.
+// sourceSecrets returns the source's secrets: those for fetching a private image and for joining a migration.
 func sourceSecrets(given any) (secrets []string) {
 	source, _ := parseSource(given) // a source that is not valid is refused when it is needed
 	values := []any{source["secret"]}
@@ -146,7 +151,7 @@ func (in *Wish) findImageProfiles(ctx context.Context, catalog *lxd.Catalog, fro
 	return err
 }
 
-// findImage checks a local image. A remote one is for the daemon to reach, not for this host.
+// findImage checks that a local image exists. It does not check a remote one, which only the daemon needs to reach.
 func (in *Wish) findImage(ctx context.Context, catalog *lxd.Catalog, from *origin) error {
 	if err := in.client.ResolveImageSource(ctx, from.source); err != nil {
 		return err

@@ -38,13 +38,15 @@ func RootVolume(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client, i
 	return pool, volume, err
 }
 
-// StorageHarm is what new devices would cost an instance. An earlier task may clear away what is Blocked.
+// StorageHarm describes the data that an instance would lose through new devices. An earlier task may resolve what is in
+// Blocked.
 type StorageHarm struct {
 	Blocked []error
 	Refusal error
 }
 
-// CheckStorage judges an instance's future devices, own and from profiles. Given are those that the task names.
+// CheckStorage checks whether an instance's future devices, including those from profiles, would lose data. given holds the
+// devices that the task names.
 func CheckStorage(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client, found *api.Instance, after, given lxd.Devices) (harm StorageHarm, err error) {
 	before := found.ExpandedDevices
 	for _, name := range slices.Sorted(maps.Keys(before)) {
@@ -69,7 +71,7 @@ func CheckStorage(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client,
 	return harm, err
 }
 
-// Expand lays an instance's own devices over those of its profiles. Edited stands in for the profile of its name, if it is set.
+// Expand merges an instance's own devices with those of its profiles. If edited is set, it replaces the profile of its name.
 func Expand(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client, settings api.InstancePut, edited *api.Profile) (expanded lxd.Devices, missing []error, err error) {
 	expanded = lxd.Devices{}
 	for _, name := range settings.Profiles {

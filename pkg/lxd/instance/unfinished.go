@@ -15,7 +15,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// isUnfinished tells whether the task must not take the instance as it is. A task that unsets the mark vouches for it.
+// isUnfinished tells whether the instance's files may be incomplete. A task that unsets the mark declares them sound.
 func (in *Wish) isUnfinished(found *api.Instance) bool {
 	if _, vouches := in.givenConfig[lxd.MarkKey]; vouches {
 		return false
@@ -23,7 +23,7 @@ func (in *Wish) isUnfinished(found *api.Instance) bool {
 	return Incomplete(found) != nil || in.isUnmarkedHalfCopy(found)
 }
 
-// isUnmarkedHalfCopy knows a copy that another tool or version 1.0.0 began, and that the server never finished.
+// isUnmarkedHalfCopy detects a copy that another tool or version 1.0.0 began, and that the server never finished.
 func (in *Wish) isUnmarkedHalfCopy(found *api.Instance) bool {
 	if found.Config[completionKey] != "" || wasStarted(found) || MarkOf(found).Job != "" {
 		return false
@@ -63,7 +63,8 @@ func (o origin) isLeftFrozen() bool {
 	return o.leftover != nil && MarkOf(o.leftover).Running && stateOf(o.original) == Frozen
 }
 
-// judgeUnfinished lets the task make an instance again only if it can, and if nobody has used it. Otherwise it blocks the task.
+// judgeUnfinished decides whether to create an unfinished instance again. It does so only if the task is able to and nobody
+// has used the instance. Otherwise it blocks the task.
 func (in *Wish) judgeUnfinished(ctx context.Context, have *snapshot) (remake bool, err error) {
 	found, mark := have.instance, MarkOf(have.instance)
 	obstacle := Incomplete(found)

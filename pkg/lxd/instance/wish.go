@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/canonical/lxd/shared/api"
 	"github.com/canonical/lxd/shared/osarch"
 
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
@@ -34,6 +35,8 @@ type Wish struct {
 	// answers holds what the image server has said of each alias, and fetched the fingerprint that the daemon has then downloaded.
 	answers map[string]func() ([]string, error)
 	fetched string
+	// twin is the instance in the backup, while the one that was restored from it is unused.
+	twin *api.Instance
 	// brokenSince is when the status Error was first seen. It is zero under any other status.
 	brokenSince time.Time
 }
@@ -74,7 +77,7 @@ func (in *Wish) parse() (err error) {
 	if in.overrides, err = lxd.ParseSections("override_devices", in.OverrideDevices); err != nil {
 		return err
 	}
-	// Another instance's mark may come along with a configuration that was read from the server.
+	// A configuration that was copied from the server may include another instance's mark.
 	if in.config[lxd.MarkKey] != "" {
 		delete(in.config, lxd.MarkKey)
 	}
@@ -136,7 +139,7 @@ func (in *Wish) lastingConfig() map[string]string {
 	return lxd.WithoutVolatile(in.config)
 }
 
-// whenIdle holds a step back while the server works on the instance or reads from it, as for a copy.
+// whenIdle delays a step while the server works on the instance or reads from it, as for a copy.
 func (in *Wish) whenIdle(do func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		if err := in.client.AwaitIdle(ctx, in.path()); err != nil {
@@ -146,7 +149,7 @@ func (in *Wish) whenIdle(do func(context.Context) error) func(context.Context) e
 	}
 }
 
-// write waits out whatever job was in the way, so that the next plan sees its result.
+// write sends a request. If another job was in the way, it waits for that job, so that the next plan sees its result.
 func (in *Wish) write(ctx context.Context, request lxd.Request) error {
 	_, err := in.client.Write(ctx, request)
 	err = lxd.Scrub(err, append(slices.AppendSeq(slices.Collect(maps.Values(in.devices)), maps.Values(in.overrides)), in.config)...)

@@ -25,7 +25,7 @@ func list(ctx context.Context, client *lxd.Client, run *module.Run) ([]module.Fo
 		if network.Field("type") != "bridge" {
 			network.Entry["type"] = network.Field("type")
 		} else if config["bridge.mode"] != "fan" && config["ipv4.address"]+config["ipv6.address"] == "" {
-			// An empty value takes out what the server fills in.
+			// Unset keys are exported as empty, so that the server does not fill them in when the network is created again.
 			for _, key := range []string{"ipv4.address", "ipv4.nat", "ipv6.address", "ipv6.nat"} {
 				config[key] = network.Stored[0][key]
 			}

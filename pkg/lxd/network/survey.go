@@ -19,7 +19,7 @@ func surveyDeletion(ctx context.Context, network object.Subject, found *object.F
 	if err := network.ListLost(ctx, found, "forwards", "load-balancers", "peers"); err != nil {
 		return err
 	}
-	// The ports of instances cannot be told from others, and those instances refuse the deletion anyway.
+	// A bridge with users is skipped. Their ports cannot be told from foreign ones, and the users block the deletion anyway.
 	if network.Field("type") != "bridge" || network.Held {
 		return nil
 	}
@@ -72,7 +72,8 @@ func surveySubnets(ctx context.Context, network object.Subject, found *object.Fi
 	return err
 }
 
-// isOwnPort knows the ports that the server adds: tunnels and helpers, which it names after the bridge, and the configured interfaces.
+// isOwnPort tells whether the server itself added a port. It adds the configured interfaces, and tunnels and helpers that it
+// names after the bridge.
 func isOwnPort(bridge string, config map[string]string, port string) bool {
 	return strings.HasPrefix(port, bridge+"-") || slices.ContainsFunc(strings.Split(config["bridge.external_interfaces"], ","), func(entry string) bool {
 		name, _, _ := strings.Cut(strings.TrimSpace(entry), "/")

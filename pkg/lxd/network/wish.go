@@ -47,7 +47,8 @@ func subnets(config map[string]string) (refs []module.Ref) {
 	return refs
 }
 
-// hasSubnet keeps auto from renumbering the network on every run, and takes a finished network without an address for one with none.
+// hasSubnet tells whether the stored address satisfies "auto" or "none". Any subnet satisfies "auto", so the network is not
+// renumbered on every run. An unset address satisfies "none" once the other family's address is set.
 func hasSubnet(have map[string]string, key, want string) bool {
 	if key != "ipv4.address" && key != "ipv6.address" {
 		return false

@@ -19,7 +19,7 @@ type member struct {
 	config map[string]string
 }
 
-// memberNames is empty for a lone server.
+// memberNames returns no names for a server outside a cluster.
 func (r *Wish) memberNames(ctx context.Context) (names []string, err error) {
 	info, err := r.client.Info(ctx)
 	if err != nil || !info.Environment.ServerClustered {
@@ -28,7 +28,7 @@ func (r *Wish) memberNames(ctx context.Context) (names []string, err error) {
 	return r.client.Names(ctx, lxd.Path("cluster", "members"))
 }
 
-// readMembers returns nil on a lone server, and for a finished object whose members the task leaves alone.
+// readMembers returns nil outside a cluster, and for a finished object if the task does not concern its members.
 func (r *Wish) readMembers(ctx context.Context, object *record) (members map[string]member, err error) {
 	var names []string
 	switch {
@@ -56,7 +56,7 @@ func (r *Wish) readMembers(ctx context.Context, object *record) (members map[str
 	return members, nil
 }
 
-// ownKeys are those that a member's view of an object has beyond the cluster's.
+// ownKeys returns the keys that are set on one member and not on the cluster as a whole.
 func ownKeys(part, whole *record) map[string]string {
 	return pick(part.Config, func(key string) bool { return whole.Config[key] == "" })
 }
@@ -95,15 +95,15 @@ func (w *writer) createByMember(ctx context.Context, have snapshot, ownerMark st
 			return w.abandon(ctx, have, err)
 		}
 	}
-	// After a failed build the server has the cluster-wide keys, and refuses to hear them again.
+	// After a failed build the server already has the cluster-wide keys, and refuses a request that repeats them.
 	if have.object != nil && (have.object.Status == api.NetworkStatusErrored || len(have.object.Config) > 0) {
 		initial.Config = nil
 	}
 	return w.abandon(ctx, have, w.write(ctx, w.creation("", have.object, initial)))
 }
 
-// abandon deals with a creation that the server refused. Definitions that this task made are
-// taken back while nothing is built, since the server would hold on to a mistyped key.
+// abandon handles a creation that the server refused. If nothing is built yet, it deletes the definitions that this task
+// made, since the server would otherwise keep a mistyped key.
 func (w *writer) abandon(ctx context.Context, have snapshot, failure error) error {
 	if isRace(failure) {
 		return module.Conflict(failure)

@@ -15,11 +15,12 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
-// creationGrace is how long a lone server gets to finish an object that somebody else is creating.
+// creationGrace is how long a server outside a cluster gets to finish an object that somebody else is creating.
 const creationGrace = 5 * time.Second
 
-// daemon identifies the process that serves a cluster member, or the task's target. That is the mark of an object that is
-// being created: a daemon that still runs has finished it or taken it back, but one that died may have left only a record.
+// daemon identifies the process that serves a cluster member, or the task's target. An object is marked with this while it
+// is created. If the same daemon still runs, it has finished the creation or undone it. If it died, it may have left only a
+// record.
 func (r *Wish) daemon(ctx context.Context, member string) (string, error) {
 	if member = cmp.Or(member, r.Target); member == loneServer {
 		member = ""
@@ -32,7 +33,7 @@ func (r *Wish) daemon(ctx context.Context, member string) (string, error) {
 	return fmt.Sprint(server.Environment.ServerName, " ", server.Environment.ServerPid), err
 }
 
-// markOf is empty too if the task vouches for the object by unsetting its mark.
+// markOf returns the object's mark. It returns "" if the task unsets the mark, which declares the object sound.
 func (r *Wish) markOf(have settings) string {
 	if wanted, given := r.config[lxd.MarkKey]; given && wanted == "" {
 		return ""
@@ -40,7 +41,7 @@ func (r *Wish) markOf(have settings) string {
 	return have.Config[lxd.MarkKey]
 }
 
-// readSettled waits a moment for an object that a lone server lists as pending.
+// readSettled reads an object. Outside a cluster, it waits a moment for a pending one to be finished.
 func (r *Wish) readSettled(ctx context.Context, path string) (object *record, err error) {
 	err = poll.Until(ctx, creationGrace, time.Second, func() (bool, error) {
 		object, err = r.read(ctx, path)
@@ -53,8 +54,8 @@ func (r *Wish) readSettled(ctx context.Context, path string) (object *record, er
 	return object, err
 }
 
-// halfMade gives the refusal for an object that a daemon left unfinished, and that no request can finish.
-// It is never made again unasked, since it may have been put to use.
+// halfMade returns the refusal for an object that a daemon left unfinished, and that no request can finish. Such an object
+// is never recreated automatically, since it may already be in use.
 func (r *Wish) halfMade(ctx context.Context, object *record) (refusal, err error) {
 	if object == nil {
 		return nil, nil

@@ -32,7 +32,7 @@ func (h *Holder) Spec() argspec.Spec {
 	}
 }
 
-// IsVolume tells which of the two it is.
+// IsVolume tells whether the holder is a volume rather than an instance.
 func (h *Holder) IsVolume() bool { return h.Volume != "" || h.Pool != "" }
 
 // Check refuses options that pick both, or nothing.
@@ -56,7 +56,7 @@ func (h *Holder) String() string {
 	return lxd.Describe(lxd.Instance, h.Instance, h.Project)
 }
 
-// Path is its own, or that of something below it.
+// Path returns the API path of the holder, or of something below it.
 func (h *Holder) Path(below ...string) string {
 	if h.IsVolume() {
 		return lxd.Query(lxd.Path(append([]string{"storage-pools", h.Pool, "volumes", "custom", h.Volume}, below...)...), "target", h.Target)
@@ -64,7 +64,7 @@ func (h *Holder) Path(below ...string) string {
 	return lxd.Path(append([]string{"instances", h.Instance}, below...)...)
 }
 
-// Lock is the one that the holder's own module takes.
+// Lock returns the name of the lock that the holder's own module takes.
 func (h *Holder) Lock(client *lxd.Client) string {
 	if h.IsVolume() {
 		return client.In(api.ProjectDefaultName).LockName(lxd.Path("storage-pools", h.Pool, "volumes", "custom", h.Volume))
@@ -98,7 +98,7 @@ func (h *Holder) Explain(err error) error {
 	return err
 }
 
-// Absence says what is missing when the holder is: its project, or itself.
+// Absence is for a holder that was not found. It says whether the project or the holder itself is missing.
 func (h *Holder) Absence(ctx context.Context, client *lxd.Client) (Scope, error) {
 	scope, err := ReadScope(ctx, client, lxd.Instance)
 	if h.IsVolume() {

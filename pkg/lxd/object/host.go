@@ -10,11 +10,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/canonical/lxd/shared/api"
+
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// IsLocal tells whether the server, or the named member of its cluster, has the same files as the module.
+// IsLocal tells whether the server, or the named member of its cluster, sees the same file system as the module.
 func (s Subject) IsLocal(ctx context.Context, member string) (bool, error) {
 	info, err := s.Client.Info(ctx)
 	if err != nil {
@@ -40,7 +42,21 @@ type Folder struct {
 	Pool, Source, Below string
 }
 
-// holds knows a path both by the pool's source and by the place where the daemon mounts the pool.
+// VolumeFolder is where a custom volume of the client's project lies on its host.
+func VolumeFolder(ctx context.Context, client *lxd.Client, poolName, name, location string) (Folder, error) {
+	folder := Folder{Pool: poolName, Below: filepath.Join("custom", client.Project+"_"+name)}
+	if location != loneServer {
+		folder.Member = location
+	}
+	pool, err := lxd.Find[api.StoragePool](ctx, client, lxd.Query(lxd.Path("storage-pools", poolName), "target", folder.Member))
+	if pool != nil {
+		folder.Source = pool.Config["source"]
+	}
+	return folder, err
+}
+
+// holds tells whether a path is inside the folder, either through the pool's source or through the daemon's mount of the
+// pool.
 func (f Folder) holds(path string, local bool) bool {
 	paths, roots := []string{path}, []string{f.Source}
 	if local {
@@ -62,7 +78,16 @@ func resolved(path string) string {
 }
 
 // UsersByPath names the instances, of any project, with a disk device that leads into the folder.
-func (s Subject) UsersByPath(ctx context.Context, folder Folder) (users []module.User, err error) {
+func (s Subject) UsersByPath(ctx context.Context, folder Folder) ([]module.User, error) {
+	return s.usersByPath(ctx, folder, false)
+}
+
+// RunningByPath is UsersByPath without the stopped ones.
+func RunningByPath(ctx context.Context, client *lxd.Client, folder Folder) ([]module.User, error) {
+	return Subject{Client: client}.usersByPath(ctx, folder, true)
+}
+
+func (s Subject) usersByPath(ctx context.Context, folder Folder, onlyRunning bool) (users []module.User, err error) {
 	local, err := s.IsLocal(ctx, folder.Member)
 	if err != nil {
 		return nil, err
@@ -72,7 +97,7 @@ func (s Subject) UsersByPath(ctx context.Context, folder Folder) (users []module
 		return nil, err
 	}
 	for _, instance := range instances {
-		if folder.Member != "" && folder.Member != loneServer && folder.Member != instance.Location {
+		if folder.Member != "" && folder.Member != loneServer && folder.Member != instance.Location || onlyRunning && instance.StatusCode == api.Stopped {
 			continue
 		}
 		for _, device := range instance.ExpandedDevices {

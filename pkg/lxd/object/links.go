@@ -21,7 +21,7 @@ func (r *Wish) ref(view lxd.View, name string) module.Ref {
 	return view.Ref(r.kind.Noun, name)
 }
 
-// refs begins with the one that tells apart a cluster's volumes of one name.
+// refs lists the object's names. The first includes the cluster member, since several members can have a volume of one name.
 func (r *Wish) refs(view lxd.View) []module.Ref {
 	own := r.ref(view, r.Name)
 	if r.Target != "" && r.Target != loneServer {
@@ -67,7 +67,7 @@ func (r *Wish) uses(view lxd.View, with settings) []module.Ref {
 	return refs
 }
 
-// link tells a fleet how the plan bears on other objects.
+// link tells a fleet how the plan affects other objects.
 func (r *Wish) link(plan *module.Plan, have snapshot) {
 	before := have.settings()
 	after := r.settingsOver(before, have.clustered())
@@ -98,8 +98,9 @@ func (r *Wish) link(plan *module.Plan, have snapshot) {
 	}
 }
 
-// findHome reads whose objects the project sees, if a fleet needs to know. A fleet takes an object of the default
-// project for what it is if the kind is shared as a rule, or if it created the object. The project may then go first.
+// findHome reads which project's objects the task sees, if a fleet needs to know. A fleet addresses the default project
+// directly if the kind is usually shared, or if the fleet created the object there. The entry's own project can then be
+// deleted first.
 func (r *Wish) findHome(ctx context.Context) (lxd.View, error) {
 	if !module.InPreview(ctx) && r.run.Owner() == "" {
 		return lxd.View{Name: r.Project}, nil
@@ -136,13 +137,14 @@ func (r *Wish) ownerOf(ctx context.Context, view lxd.View, object *record) (stri
 	}
 	owner, err := r.client.OwnerOf(ctx, object.Config[lxd.OwnerKey], r.ref(view, object.Name), object.birth()...)
 	if owner == "" && err == nil && object.Config[lxd.MarkKey] != "" {
-		// The mark that went along with the creation could not know the time yet.
+		// The mark that was sent with the creation does not include the creation time, which was not known yet.
 		return r.client.OwnerOf(ctx, object.Config[lxd.OwnerKey], r.ref(view, object.Name))
 	}
 	return owner, err
 }
 
-// birth tells an object from a copy that has taken its name, where the server records the time of creation.
+// birth returns the creation time, if the server records one. It distinguishes an object from a copy that has taken its
+// name.
 func (o *record) birth() []string {
 	created, err := time.Parse(time.RFC3339, o.trait("created_at"))
 	if err != nil || created.Unix() <= 0 {
@@ -151,7 +153,7 @@ func (o *record) birth() []string {
 	return []string{strconv.FormatInt(created.Unix(), 10), strconv.Itoa(created.Nanosecond())}
 }
 
-// withFinalOwner binds the mark of an object that this fleet is creating to its birth.
+// withFinalOwner adds the creation time to the owner's mark of an object that this fleet is creating.
 func (w *writer) withFinalOwner(ctx context.Context, now *record, after settings) (settings, error) {
 	if w.built {
 		mark, err := w.client.OwnerMark(ctx, w.run.Owner(), w.ref(w.view, now.Name), now.birth()...)
@@ -176,7 +178,7 @@ func (r *Wish) LetGo(ends func(module.Ref) bool) {
 	r.ends, r.Replace, r.Description, r.config = ends, false, nil, nil
 }
 
-// detach makes the wish one to remove those of the listed devices that lead to something which goes.
+// detach changes the wish so that it only removes the listed devices that refer to something the fleet removes.
 func (r *Wish) detach(have snapshot) {
 	if have.object == nil {
 		r.State = Absent

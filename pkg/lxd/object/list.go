@@ -19,11 +19,11 @@ type Listed struct {
 	Name string
 	// Fields is the server's description.
 	Fields map[string]any
-	// Entry has the options that all kinds share. Configs holds the maps in it that configure the
-	// object: first the common one, and then that of each cluster member.
+	// Entry holds the options that all kinds share. Configs holds the configuration maps inside Entry: first the common one,
+	// and then one for each cluster member.
 	Entry   module.Data
 	Configs []map[string]string
-	// Stored holds the same as the server has them.
+	// Stored holds the same maps as the server has them.
 	Stored []map[string]string
 }
 
@@ -115,7 +115,8 @@ func (r *Wish) export(ctx context.Context, object *record, entry module.Data, ti
 	return entry.Put("config", listed.Configs[0]).Put("member_config", members), nil
 }
 
-// IsBlankBuiltin takes the server's own description out of a default profile or project, and tells whether the rest is empty.
+// IsBlankBuiltin tells whether this is a default profile or project with nothing to export. It first removes the server's
+// standard description from the entry.
 func (l Listed) IsBlankBuiltin() bool {
 	if l.Name != api.ProjectDefaultName {
 		return false

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,16 +17,22 @@ type Item = module.Data
 // Lists holds an object's lists by their fields in the API.
 type Lists map[string][]Item
 
-// Joined spells a list of words as the API does.
+// Joined joins words with commas, as the API expects. It trims them and drops empty ones.
 func Joined(words []string) string {
 	var kept []string
-	for word := range strings.SplitSeq(strings.Join(words, ","), ",") {
+	// A block scalar or a file has a word on each line.
+	for word := range strings.FieldsFuncSeq(strings.Join(words, ","), func(r rune) bool { return r == ',' || r == '\n' }) {
 		if word = strings.TrimSpace(word); word != "" {
 			kept = append(kept, word)
 		}
 	}
 	return strings.Join(kept, ",")
 }
+
+// JoinedRanges is Joined for ports and addresses. The server refuses spaces around the dash of a range.
+func JoinedRanges(words []string) string { return spacedDash.ReplaceAllString(Joined(words), "-") }
+
+var spacedDash = regexp.MustCompile(`\s*-\s*`)
 
 // Set gives the words of a list in order, each once. Nil stays nil.
 func Set(words []string) []string {
@@ -71,7 +78,7 @@ func (r *Wish) listsOver(have Lists) Lists {
 	return want
 }
 
-// meaning does not depend on the order, which the servers ignore.
+// meaning normalises a list for comparison. It sorts the items, because the servers ignore their order.
 func (r *Wish) meaning(items []Item) (all []string) {
 	for _, item := range items {
 		for _, part := range r.kind.Means(maps.Clone(item)) {

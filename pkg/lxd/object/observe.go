@@ -65,7 +65,7 @@ func (s snapshot) clustered() bool {
 	return s.members != nil || s.object != nil && s.object.clustered()
 }
 
-// settings are the object's, or empty ones.
+// settings returns the object's settings, or empty ones if it is absent.
 func (s snapshot) settings() settings {
 	if s.object == nil {
 		return settings{}

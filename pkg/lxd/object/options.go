@@ -17,7 +17,8 @@ func (r *Wish) Declare(noun, configDoc string, own ...argspec.Option) argspec.Sp
 		{Name: "name", Into: &r.Name, Required: true, Doc: "The name of the " + noun + "."},
 		{Name: "state", Into: &r.State, Default: Present, Choices: []any{Present, Absent},
 			Doc: "Whether the " + noun + " should exist. One that is in use is not deleted: the task fails, and names the users."},
-		{Name: "description", Into: &r.Description, TakesMasks: true, Doc: "Free text about the " + noun + ". Left out, it stays as it is."},
+		{Name: "description", Into: &r.Description, Verbatim: true, TakesMasks: true, Doc: "Free text about the " + noun + ". " +
+			"If the task leaves this out, it stays as it is."},
 		{Name: "config", Into: &r.Config, TakesMasks: true, Doc: configDoc + "\n\n" +
 			"Whole numbers and booleans need no quotes, but fractions and octal modes do. A placeholder from a result, such as the text (hidden), keeps the stored value."},
 	}, own)}
@@ -26,20 +27,22 @@ func (r *Wish) Declare(noun, configDoc string, own ...argspec.Option) argspec.Sp
 // NewNameOption declares renaming.
 func (r *Wish) NewNameOption() argspec.Option {
 	return argspec.Option{Name: "new_name", Into: &r.NewName,
-		Doc: "Rename it to this. Once only the new name exists, the other options apply to that. The task fails if both names exist, or neither."}
+		Doc: "A new name for the object. If only the new name exists, as on a second run, the other options apply to the object of that " +
+			"name. The task fails if both names exist, or neither."}
 }
 
 // ForceOption declares force, for the users that the server overlooks in a deletion.
 func (r *Wish) ForceOption(users string) argspec.Option {
 	return argspec.Option{Name: "force", Into: &r.Force, Default: false,
-		Doc: "Delete it even if " + users + ". Users that the server itself knows of still refuse the task, and no user is ever deleted."}
+		Doc: "Delete it even if " + users + ". The task is still refused if the server itself knows of a user, and it never deletes a user."}
 }
 
 // MemberConfigOption declares the configuration of each cluster member.
 func (r *Wish) MemberConfigOption(keys []string) argspec.Option {
 	return argspec.Option{Name: "member_config", Into: &r.MemberConfig, TakesMasks: true,
 		Doc: "On a cluster, keys whose values differ from member to member, by member name.\n\n" +
-			"A cluster keeps these keys for each member: C(" + strings.Join(keys, "), C(") + "). Given in O(config), they are set on every member."}
+			"A cluster keeps these keys for each member: C(" + strings.Join(keys, "), C(") + "). " +
+			"If they are in O(config), they are set on every member."}
 }
 
 // Returns documents the result's keys. The sample is that of the object.

@@ -74,7 +74,8 @@ func (r *Wish) checkRemovable(have snapshot, how string) error {
 	return have.scope.Owns()
 }
 
-// holdIfUsed offers no force, since the server itself refuses. The aim is what the users prevent, unless that is a deletion.
+// holdIfUsed blocks the plan if the object has users. It offers no force, since the server itself refuses. aim names the
+// change that they prevent, and is empty for a deletion.
 func (r *Wish) holdIfUsed(plan *module.Plan, object *record, aim string) {
 	use := module.Use{Users: r.users(object), Remedy: "delete or detach those first"}
 	if aim != "" {
@@ -141,7 +142,8 @@ func (r *Wish) planUpdate(plan *module.Plan, have snapshot, after settings, chan
 		plan.Add(cmp.Or(r.kind.UpdateAction, "update"), func(ctx context.Context) error { return r.update(ctx, have) }, changes...)
 	}
 	if object.Status == api.StoragePoolStatusUnvailable {
-		// That status hides Pending. Users prove that it was once whole, and a change may be the cure.
+		// The status Unavailable also hides Pending. The task goes on if the object has users, which proves that it was once
+		// complete, or if the task changes something, which may repair it.
 		if len(plan.Steps) == 0 && len(object.UsedBy) == 0 {
 			return errors.New("it is half made, as after a crash of the daemon, or what it needs on the host is missing (Unavailable); " +
 				"look in the daemon's log, and mend the cause, or delete it with state absent and run this task again")
@@ -170,7 +172,7 @@ func (r *Wish) checkTraits(object *record) error {
 	return nil
 }
 
-// vet asks the kind about each change of a key. What is not built yet has no values to keep to.
+// vet calls the kind's Vet for each changed key. For an object that is not built yet, the old values count as unset.
 func (r *Wish) vet(have snapshot, before, after settings) error {
 	check := func(built bool, before, after map[string]string) error {
 		for _, key := range changedKeys(before, after) {

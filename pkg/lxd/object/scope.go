@@ -29,7 +29,8 @@ func ReadScope(ctx context.Context, client *lxd.Client, noun string) (Scope, err
 	return Scope{project: client.Project, feature: view.Lacks(noun)}, nil
 }
 
-// Owns refuses to remove what only seems to be the project's.
+// Owns returns an error if the project only shares the default project's objects, so that a task does not remove one by
+// mistake.
 func (s Scope) Owns() error {
 	if s.feature == "" {
 		return nil

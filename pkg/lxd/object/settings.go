@@ -31,7 +31,8 @@ func (before settings) with(key, value string) settings {
 	return before
 }
 
-// settingsOver lays the task over an object's settings, and takes off any mark. On a cluster it leaves out the members' own keys.
+// settingsOver returns the object's settings with the task's applied, and without any job mark. On a cluster it leaves out
+// the members' own keys.
 func (r *Wish) settingsOver(have settings, clustered bool) settings {
 	want := have
 	if r.Description != nil {
@@ -50,7 +51,7 @@ func (r *Wish) settingsOver(have settings, clustered bool) settings {
 	return want
 }
 
-// memberConfigOver lays the task over the keys that one cluster member has of its own.
+// memberConfigOver returns one cluster member's own keys with the task's applied.
 func (r *Wish) memberConfigOver(member string, have map[string]string) map[string]string {
 	return lxd.MergeConfig(have, r.respelt(have, r.wantedOn(member)))
 }
@@ -66,7 +67,7 @@ func (r *Wish) wantedConfig(clustered bool) map[string]string {
 	return pick(r.config, func(key string) bool { return !clustered || !r.isMemberKey(key) })
 }
 
-// respelt puts the server's own value in the place of each wanted one that means the same.
+// respelt replaces each wanted value with the server's own, if the two mean the same.
 func (r *Wish) respelt(have, want map[string]string) map[string]string {
 	want = withStored(want, have)
 	for key, value := range want {

@@ -19,7 +19,7 @@ func (p Part) NewSize() (bytes int64, changes bool) {
 	return bytes, err == nil && p.Built && p.After["size"] != p.Before["size"]
 }
 
-// CutsShort is the refusal of a size that is less than what was measured, whatever the configuration says.
+// CutsShort returns the error for a new size that is below the measured one. The configured size may differ from both.
 func CutsShort(what string, measured int64, wanted string) error {
 	return fmt.Errorf("%s has %s (%d bytes), and shrinking it to %s could lose data; give at least the present size",
 		what, units.GetByteSizeStringIEC(measured, 2), measured, wanted)

@@ -28,7 +28,7 @@ type Subject struct {
 	Held bool
 	// Devices are the object's before and after the write, and those that the task names.
 	Devices struct{ Before, After, Given lxd.Devices }
-	// Mark is the one that an earlier task left, unless this task vouches for the object by unsetting it.
+	// Mark is the mark that an earlier task left. It is empty if this task unsets it, which declares the object sound.
 	Mark string
 
 	path func(below ...string) string
@@ -47,16 +47,16 @@ type Part struct {
 type Findings struct {
 	// Lost lists what the write deletes or erases along the way.
 	Lost []module.Change
-	// Swept are the cached images among the users, which a deletion takes along.
+	// Swept lists the cached images among the users. They are deleted with the object.
 	Swept []User
-	// Users are those that the server overlooks, so that force may go ahead.
+	// Users lists the users that the server does not know of. The force option can override them.
 	Users []module.User
-	// Obstacles are what an earlier task may clear away, and Refusals what none can.
+	// Obstacles are problems that an earlier task may resolve, and Refusals are those that none can.
 	Obstacles, Refusals []error
-	// Missing is what an earlier task may bring.
+	// Missing lists dependencies that an earlier task may create.
 	Missing  []error
 	Warnings []string
-	// Mark is stored along with an update that the server can leave half done, and LastingMark once that has ended.
+	// Mark is stored with an update that the server can leave half done. LastingMark replaces it once the update has ended.
 	Mark, LastingMark string
 }
 
@@ -77,7 +77,7 @@ func (s Subject) ListLost(ctx context.Context, found *Findings, collections ...s
 		case err != nil && !lxd.Unsupported.In(err):
 			return fmt.Errorf("list its %s: %w", collection, err)
 		}
-		// A fleet deletes the entries that it lists by themselves.
+		// Entries that the fleet deletes in steps of their own are not losses of this step.
 		names = slices.DeleteFunc(names, func(name string) bool { return s.Client.Goes(ctx, s.path(collection, name)) })
 		found.Lose(strings.ReplaceAll(collection, "-", "_"), names)
 	}

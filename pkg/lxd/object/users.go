@@ -16,7 +16,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// User is an object that depends on another. The zero value is the server, which may keep its images or backups in a volume.
+// User is an object that depends on another. The zero value means the server itself, which may keep its images or backups in
+// a volume.
 type User struct {
 	Noun, Name, Project string
 	// pool is set for a volume.
@@ -63,7 +64,7 @@ func parseUser(address string) User {
 	return user
 }
 
-// users names what holds the object.
+// users lists the users that prevent the object's deletion.
 func (r *Wish) users(object *record) (users []module.User) {
 	for _, address := range object.UsedBy {
 		if user := parseUser(address); r.kind.Incidental == nil || !r.kind.Incidental(user) {

@@ -29,11 +29,12 @@ type Kind struct {
 	Noun string
 	// Collection is the API path under which the objects live.
 	Collection []string
-	// NameField is the field of the API that has the name, unless that is name.
+	// NameField is the API field that holds the object's name. Empty means "name".
 	NameField string
 	// Parent is what holds the collection, if anything.
 	Parent *Parent
-	// SharedAsARule marks a kind that projects hardly ever have of their own. A fleet's project then does not apply to it.
+	// SharedAsARule marks a kind that projects usually share with the default project. A fleet's project then does not apply
+	// to it.
 	SharedAsARule bool
 	// UpdateAction replaces "update" in the result's actions.
 	UpdateAction string
@@ -43,8 +44,8 @@ type Kind struct {
 	// MemberKeys are the keys that a cluster keeps for each member. A kind that has any is created member by member.
 	MemberKeys []string
 
-	// Lists names the fields that hold a list of items. Means gives the parts of an item in a spelling that can be compared,
-	// and may alter the item for that. Mentions names the objects of this kind that an item refers to.
+	// Lists names the fields that hold a list of items. Means normalises an item for comparison, and may modify it. Mentions
+	// names the objects of this kind that an item refers to.
 	Lists    []string
 	Means    func(Item) []Item
 	Mentions func(Item) []string
@@ -58,7 +59,7 @@ type Kind struct {
 	// NeedsUnused picks the keys that can only change while nothing uses the object.
 	NeedsUnused       func(key string) bool
 	RenameNeedsUnused bool
-	// Incidental picks the users that are deleted with the object, and so do not hold it.
+	// Incidental picks the users that are deleted with the object, and so do not prevent its deletion.
 	Incidental func(User) bool
 	// BeforeDeletion and BeforeChange run only when such a write is due. A creation counts as a change.
 	BeforeDeletion, BeforeChange Survey
@@ -67,7 +68,7 @@ type Kind struct {
 
 	// Refers names the keys whose value may be the name of another object of this kind.
 	Refers []string
-	// Holds lists the objects that come and go with one that has this configuration.
+	// Holds lists the objects that are created and deleted together with an object that has this configuration.
 	Holds func(name string, config map[string]string) []module.Ref
 	// Occupies lists what an object with this configuration cannot share with another.
 	Occupies func(config map[string]string) []module.Ref
@@ -88,7 +89,7 @@ type Trait struct {
 	Field string
 	// Want is empty when the task does not say. Creation then takes Default, if there is one.
 	Want, Default string
-	// Required means that there is no creation without it.
+	// Required means that the object cannot be created without it.
 	Required bool
 }
 
@@ -103,7 +104,7 @@ type Wish struct {
 	Build func(ctx context.Context, client *lxd.Client) error
 	// Target is the cluster member that holds the object.
 	Target string
-	// Replace makes Config and Devices, where given, the whole of their sections.
+	// Replace makes Config and Devices, where given, replace the stored ones instead of being merged into them.
 	Replace bool
 	// Force deletes the object in spite of users that the server overlooks.
 	Force bool
@@ -117,7 +118,7 @@ type Wish struct {
 
 	config           map[string]string
 	devices, members map[string]map[string]string
-	// ends is set for a built-in object that a fleet's removal only detaches from what goes.
+	// ends is set when a fleet would remove a built-in object. The object stays, and is detached from whatever ends accepts.
 	ends func(module.Ref) bool
 }
 
@@ -199,12 +200,12 @@ func (r *Wish) nameField() string { return cmp.Or(r.kind.NameField, "name") }
 
 func (r *Wish) finalName() string { return cmp.Or(r.NewName, r.Name) }
 
-// path is that of the collection, or of what it holds under a name.
+// path returns the API path of the collection, or of the named object in it.
 func (r *Wish) path(name ...string) string {
 	return lxd.Path(slices.Concat(r.kind.Collection, name)...)
 }
 
-// at is path on a cluster member, or else on the task's target. A lone server calls itself none.
+// at returns the path on a cluster member, or else on the task's target. The member "none" means a server outside a cluster.
 func (r *Wish) at(member string, name ...string) string {
 	if member = cmp.Or(member, r.Target); member == loneServer {
 		member = ""

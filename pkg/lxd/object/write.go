@@ -10,7 +10,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// Write changes or deletes an object. That it has gone meanwhile is a conflict.
+// Write changes or deletes an object. It returns a conflict if the object has been deleted meanwhile.
 func Write(ctx context.Context, client *lxd.Client, request lxd.Request) error {
 	_, err := client.Write(ctx, request)
 	if lxd.IsNotFound(err) {
@@ -19,8 +19,8 @@ func Write(ctx context.Context, client *lxd.Client, request lxd.Request) error {
 	return err
 }
 
-// Create makes the object at a path. That somebody else has just made it is a conflict,
-// which takes a look to tell: the servers have no one status for a name that is taken.
+// Create makes the object at a path. It returns a conflict if somebody else has just made it. It finds that out by reading
+// the path, because the servers have no single status for a name that is taken.
 func Create(ctx context.Context, client *lxd.Client, request lxd.Request, path string) error {
 	_, err := client.Write(ctx, request)
 	if lxd.IsServersWord(err) {
@@ -35,7 +35,7 @@ func Create(ctx context.Context, client *lxd.Client, request lxd.Request, path s
 type writer struct {
 	*Wish
 	wrote bool
-	// mark goes along with the settings.
+	// mark is written together with the settings.
 	mark string
 	view lxd.View
 	// built means that the object has just come from the wish's Build, and so without this fleet's mark.
@@ -48,7 +48,7 @@ func (w *writer) write(ctx context.Context, request lxd.Request) error {
 	return err
 }
 
-// end marks a step's error by what went before it.
+// end marks a step's error as partial if an earlier call of the step had an effect.
 func (w *writer) end(err error) error {
 	if w.wrote && !isRace(err) {
 		return module.Partial(err)
@@ -138,7 +138,7 @@ func (w *writer) reconcileAll(ctx context.Context, members []string) error {
 	})
 }
 
-// reconcile writes over a fresh reading until one shows the wanted settings.
+// reconcile reads the object and writes the wanted settings, until a read shows them.
 func (w *writer) reconcile(ctx context.Context, path string, compare func(now *record) (before, after settings, err error)) error {
 	return lxd.Rewrite(&w.wrote, func() (*lxd.Request, error) {
 		now, err := w.read(ctx, path)

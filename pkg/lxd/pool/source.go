@@ -11,14 +11,14 @@ import (
 	"strings"
 )
 
-// isServerFolder knows the folders that the server makes at the top of a pool.
+// isServerFolder tells whether an entry is one of the folders that the server makes at the top of a pool.
 func isServerFolder(entry fs.DirEntry) bool {
 	kinds := []string{"buckets", "containers", "custom", "images", "virtual-machines", "lost+found"}
 	return entry.IsDir() && slices.Contains(kinds, strings.TrimSuffix(entry.Name(), "-snapshots"))
 }
 
-// findStrays lists what a pool's folder holds besides the server's empty folders and its image copies, and tells whether
-// it could read everything. While the pool has volumes it stays out of the server's folders, where those lie.
+// findStrays lists what a pool's folder holds besides the server's empty folders and its image copies, and tells whether it
+// could read everything. If the pool has volumes, it skips the server's folders, which contain them.
 func findStrays(folder string, hasVolumes bool) (strays []string, complete bool) {
 	entries, err := os.ReadDir(folder)
 	complete = err == nil

@@ -32,7 +32,7 @@ func surveyDeletion(ctx context.Context, pool object.Subject, found *object.Find
 	}
 	found.Lose("cached_images", images)
 	for _, part := range pool.Parts {
-		// Of a part that was never built, the server deletes only the record.
+		// For a part that was never built, the server deletes only the record.
 		if !part.Built {
 			continue
 		}
@@ -79,7 +79,8 @@ func folderOf(pool object.Subject, part object.Part) string {
 	if source := part.Before["source"]; filepath.IsAbs(source) && shared.IsDir(source) {
 		return source
 	}
-	// The daemon mounts these beside its socket. A mount that is private to it looks like an empty folder.
+	// The daemon mounts btrfs and cephfs pools beside its socket. If the mount is private to the daemon, the folder looks
+	// empty.
 	socket, isSocket := strings.CutPrefix(pool.Client.Endpoint(), "unix:")
 	mounted := filepath.Join(filepath.Dir(socket), "storage-pools", pool.Name)
 	if driver := pool.Field("driver"); isSocket && (driver == "btrfs" || driver == "cephfs") && shared.IsDir(filepath.Join(mounted, "custom")) {
@@ -111,7 +112,8 @@ func surveyChange(ctx context.Context, pool object.Subject, found *object.Findin
 	return nil
 }
 
-// surveySource keeps a new pool off other data. Some drivers would format it at once, and others erase it with the pool.
+// surveySource refuses a source for a new pool that already holds data. Some drivers would format it at once, and others
+// would erase it when the pool is deleted.
 func surveySource(ctx context.Context, pool object.Subject, part object.Part, found *object.Findings) error {
 	local, err := pool.IsLocal(ctx, part.Member)
 	if err != nil || !local {

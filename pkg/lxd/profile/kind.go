@@ -12,7 +12,8 @@ import (
 func Kind() module.Kind[*lxd.Client] {
 	return module.Kind[*lxd.Client]{
 		Section: "profiles", Module: "lxd_profile",
-		Doc:  "O(state=absent) keeps the profile C(default), and only takes from it the listed devices that lead to something which the task removes.",
+		Doc: "O(state=absent) keeps the profile C(default), and only removes from it the listed devices that refer to an object which the " +
+			"task removes.",
 		List: list, Sweep: object.SweepRenamed,
 		New: func() module.Entry[*lxd.Client] { return new(Wish) },
 	}

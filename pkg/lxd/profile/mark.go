@@ -14,12 +14,12 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// mark says that an edit may not have reached the running instances. The server saves a profile first and
-// then goes through them, and does not take that up again after a failure, a hang-up or a crash.
+// mark records that an edit may not have reached the running instances. The server saves a profile first and then updates
+// them one by one. It does not resume that after a failure, a disconnect or a crash.
 type mark struct {
 	// items are the devices and keys of the edit.
 	items []string
-	// lastStart is the latest start among those instances. One that starts after it has the whole profile.
+	// lastStart is the latest start time among those instances. An instance that started later has the whole profile.
 	lastStart time.Time
 }
 
@@ -49,7 +49,7 @@ func liveItems(profile object.Subject) (items []string) {
 	return slices.Compact(items)
 }
 
-// markEdit has the edit marked while it lasts, and judges what an earlier one left.
+// markEdit sets the mark that the profile carries during this edit, and checks any mark that an earlier edit left.
 func markEdit(profile object.Subject, items []string, users []api.Instance, found *object.Findings) {
 	earlier := parseMark(profile.Mark)
 	var now mark
@@ -65,12 +65,13 @@ func markEdit(profile object.Subject, items []string, users []api.Instance, foun
 			behind = append(behind, lxd.Describe("instance", user.Name, user.Project))
 		}
 	}
-	// The server applies anew whatever changes again.
+	// Items that this edit changes too are no longer in doubt, since the server applies them again.
 	left := slices.DeleteFunc(slices.Clone(earlier.items), func(item string) bool { return slices.Contains(items, item) })
 	if len(left) > 0 && len(behind) > 0 {
 		problem := fmt.Errorf("an edit of %s was saved but not confirmed, and may not have reached %s; restart those, or if they are sound, "+
 			"run `profile unset %s %s` on the server", module.Abridge(left), module.Abridge(behind), profile.Name, lxd.MarkKey)
-		// A task that corrects the edit must get through, since the instances may not start with it.
+		// A task that corrects the earlier edit only gets a warning, since the instances may be unable to start until it has
+		// run.
 		if len(left) < len(earlier.items) {
 			found.Warnings = append(found.Warnings, problem.Error())
 		} else {

@@ -74,7 +74,7 @@ func surveyEdit(ctx context.Context, profile object.Subject, found *object.Findi
 	return nil
 }
 
-// awaitResponsive waits out the status Error, in which the server would pass over an instance that is running.
+// awaitResponsive waits for the status Error to clear, because the server would skip a running instance that has it.
 func awaitResponsive(ctx context.Context, client *lxd.Client, users []api.Instance, found *object.Findings) error {
 	for _, user := range users {
 		if instance.Unresponsive(&user) == nil {

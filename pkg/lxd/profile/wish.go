@@ -15,10 +15,10 @@ type Wish struct {
 }
 
 func (t *Wish) Spec() argspec.Spec {
-	return t.Declare(lxd.Profile, "The whole configuration, unless O(merge_profile) is set. Left out, it stays as it is.",
+	return t.Declare(lxd.Profile, "The whole configuration, unless O(merge_profile) is set. If the task leaves this out, it stays as it is.",
 		argspec.Option{Name: "devices", Into: &t.Devices, TakesMasks: true,
-			Doc: "All devices, by name, unless O(merge_profile) is set. Left out, they stay as they are. " +
-				"A C(tpm) device that instances use loses their keys when it goes, so it is only removed by giving it as null."},
+			Doc: "All devices, by name, unless O(merge_profile) is set. If the task leaves this out, they stay as they are. " +
+				"A C(tpm) device loses the instances' keys when it is removed, so to remove one that instances use you must give it as null."},
 		argspec.Option{Name: "merge_profile", Into: &t.merge, Default: false,
 			Doc: "Keep the keys, devices and device properties that the task does not list. An empty or null value removes a key or a property, and null a device."},
 		t.NewNameOption(), t.ForceOption("an image names it as a profile for new instances"), lxd.ProjectOption(&t.Project))

@@ -35,7 +35,7 @@ func holds(name string, config map[string]string) []module.Ref {
 	return []module.Ref{lxd.View{Name: name}.Ref(lxd.Profile, "default")}
 }
 
-// foreseeProfile knows that the server gives a project a default profile along with profiles of its own.
+// foreseeProfile tells the preview about the default profile that the server creates when features.profiles is turned on.
 func foreseeProfile(ctx context.Context, client *lxd.Client, name string, before, after map[string]string) error {
 	if shared.IsTrue(before["features.profiles"]) || !shared.IsTrue(after["features.profiles"]) {
 		return nil

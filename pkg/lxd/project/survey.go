@@ -12,7 +12,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// surveyFeatures knows that a project loses its default profile when it stops having profiles of its own.
+// surveyFeatures lists the project's default profile as lost if features.profiles is turned off.
 func surveyFeatures(ctx context.Context, project object.Subject, found *object.Findings) error {
 	if shared.IsTrue(project.Parts[0].After["features.profiles"]) {
 		return nil

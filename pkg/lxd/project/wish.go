@@ -19,7 +19,7 @@ type Wish struct {
 }
 
 func (t *Wish) Spec() argspec.Spec {
-	return t.Declare(lxd.Project, "The whole configuration, unless O(merge_project) is set. Left out, it stays as it is. "+
+	return t.Declare(lxd.Project, "The whole configuration, unless O(merge_project) is set. If the task leaves this out, it stays as it is. "+
 		"C(features.*) keys change only when they are listed, and only in an empty project.",
 		argspec.Option{Name: "merge_project", Into: &t.merge, Default: false, Doc: "Keep the keys that O(config) does not list. An empty or null value removes one."},
 		t.NewNameOption())
@@ -44,7 +44,8 @@ func rules() object.Kind {
 
 func isFeature(key string) bool { return strings.HasPrefix(key, "features.") }
 
-// sameFeature spares a project in use a change, such as from unset to false, that the server would refuse.
+// sameFeature treats equivalent values, such as unset and false, as equal. The server would refuse even that change in a
+// project that is in use.
 func sameFeature(have map[string]string, key, want string) bool {
 	return isFeature(key) && (shared.IsTrue(have[key]) && shared.IsTrue(want) || shared.IsFalseOrEmpty(have[key]) && shared.IsFalseOrEmpty(want))
 }

@@ -14,7 +14,7 @@ import (
 
 const addressKey = "core.https_address"
 
-// hostAfter gives the HOST:PORT under which a client that has reached the server at host finds it once it listens on address.
+// hostAfter returns the HOST:PORT at which a client that now uses host will find the server once it listens on address.
 func hostAfter(host, address string) string {
 	name, port, err := net.SplitHostPort(address)
 	if err != nil {
@@ -31,7 +31,8 @@ func isLoopback(host string) bool {
 	return name == "localhost" || net.ParseIP(name).IsLoopback()
 }
 
-// checkStaysReachable refuses an address after which no task could connect as this one has. The host is empty for a socket.
+// checkStaysReachable refuses an address that would put the server out of this connection's reach. host is empty for a
+// socket.
 func checkStaysReachable(host, address string) error {
 	if host != "" && (address == "" || isLoopback(hostAfter(host, address)) && !isLoopback(host)) {
 		return errors.New("with that " + addressKey + " the server would be out of this connection's reach; run the task on the server itself, over its socket")
@@ -39,7 +40,8 @@ func checkStaysReachable(host, address string) error {
 	return nil
 }
 
-// NextURL is where a server that does not answer at a URL may be, if an earlier run of the task has moved it. It is empty if there is no such place.
+// NextURL returns the URL that the server has if an earlier run of this task has already moved it from the old one. It
+// returns "" if the task would not move it.
 func (t *Wish) NextURL(old string) string {
 	parsed, err := url.Parse(strings.TrimSpace(old))
 	if err != nil || parsed.Scheme != "https" || t.config[addressKey] == "" {
@@ -52,7 +54,7 @@ func (t *Wish) NextURL(old string) string {
 	return ""
 }
 
-// newURL is where the server will be after a change that was only simulated or could not be read back, or is empty.
+// newURL returns the server's URL after a move that was only simulated or could not be read back. Otherwise it returns "".
 func (t *Wish) newURL(now observation) string {
 	if !now.moved {
 		return ""
@@ -60,7 +62,7 @@ func (t *Wish) newURL(now observation) string {
 	return t.NextURL(t.client.Endpoint())
 }
 
-// moveOn turns the connection to the task's address, and tells whether the same server answers there.
+// moveOn switches the connection to the task's new address, and tells whether the same server answers there.
 func (t *Wish) moveOn(ctx context.Context) (bool, error) {
 	next := strings.TrimPrefix(t.NextURL(t.client.Endpoint()), "https://")
 	if next == "" {
@@ -76,7 +78,7 @@ func (t *Wish) follow(ctx context.Context, lost error) (observation, error) {
 	case moved:
 		return t.Observe(ctx)
 	case err != nil && !lxd.IsServersWord(lost):
-		// The server has confirmed the change, and a later task may open the firewall.
+		// This is only a warning, because the server has confirmed the change and a later task may open the firewall.
 		t.run.Warn(fmt.Sprintf("%s: it has taken the new address, but this host does not reach it there: %v", t, err))
 		return *t.written, nil
 	}

@@ -33,7 +33,8 @@ func (t *Wish) Spec() argspec.Spec {
 			Doc: "Configuration keys to set. Keys that are not listed stay, and an empty or null value returns one to its default.\n\n" +
 				"Whole numbers and booleans need no quotes. A placeholder from a result, such as the text (hidden), keeps the stored value."},
 		{Name: "target", Into: &t.target, Selects: "name the cluster member, or leave target out",
-			Doc: "The cluster member that gets the keys which each member has of its own, such as C(core.https_address). By default, the one that the task talks to."},
+			Doc: "The cluster member on which to set the keys that differ by member, such as C(core.https_address). " +
+				"By default, the one that the task talks to."},
 		{Name: "update_password", Into: &t.updatePassword, Default: "always", Choices: []any{"always", "on_create"}, NotSecret: true,
 			Doc: "LXD does not show its C(core.trust_password), so a task cannot compare it. " +
 				"V(always) writes it on every run, which is a change. V(on_create) writes it only if the server has none."},
@@ -66,7 +67,7 @@ func (t *Wish) Locks() []string { return []string{t.client.LockName(lxd.Path())}
 // Scrub implements module.Scrubber.
 func (t *Wish) Scrub(err error) error { return lxd.Scrub(err, t.config) }
 
-// member is empty for a lone server, which calls itself none.
+// member returns the target cluster member, or "" for "none", which is what a server outside a cluster calls itself.
 func (t *Wish) member() string {
 	if t.target == "none" {
 		return ""
@@ -80,7 +81,7 @@ type observation struct {
 	config map[string]string
 	// unreadable holds the keys of which the server only says that they are set.
 	unreadable map[string]bool
-	// connected means that the member's own keys are those of the daemon that the task talks to.
+	// connected means that the member being configured is the daemon that the task talks to.
 	connected bool
 	// moved means that the task changes the address that it is connected through.
 	moved   bool
@@ -147,7 +148,7 @@ func (t *Wish) Plan(have observation) (plan module.Plan, err error) {
 	return plan, nil
 }
 
-// patch holds the keys that differ by meaning.
+// patch returns the wanted keys whose meaning differs from the server's values.
 func (t *Wish) patch(have observation) (map[string]string, error) {
 	wanted, err := lxd.KeepConfig("config", t.config, have.config)
 	for key, value := range wanted {
@@ -161,7 +162,7 @@ func (t *Wish) patch(have observation) (map[string]string, error) {
 func (t *Wish) write(ctx context.Context, patch map[string]string, after observation) error {
 	_, err := t.client.Write(ctx, lxd.Request{Method: http.MethodPatch, Path: t.path(), Body: map[string]any{"config": patch}})
 	if after.moved && err != nil && !lxd.IsServersWord(err) {
-		// The reply may have gone down with the old address.
+		// The reply may have been lost because the server stopped listening on the old address.
 		if moved, _ := t.moveOn(ctx); moved {
 			err = nil
 		}

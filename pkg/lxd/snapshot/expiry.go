@@ -10,7 +10,7 @@ import (
 
 const never = "never"
 
-// expiry is a span from a snapshot's creation, or else a moment. The zero moment is never.
+// expiry is either a span from a snapshot's creation or a fixed moment. The zero moment means never.
 type expiry struct {
 	span   string
 	moment time.Time
@@ -36,15 +36,15 @@ func parseExpiry(given string) (*expiry, error) {
 	return nil, fmt.Errorf("expiry %q is not valid; write never, a time such as 2031-05-01T12:00:00Z, or a span such as 1d 12H (units: S M H d w m y)", given)
 }
 
-// isPlausible rules out what the server would take for never, and what JSON cannot spell.
+// isPlausible rejects a time that the server would treat as "never", or that JSON cannot represent.
 func isPlausible(moment time.Time) bool { return moment.Unix() > 0 && moment.Year() < 9000 }
 
-// of is the moment at which a snapshot expires.
+// of returns the moment at which a snapshot with this creation time expires.
 func (e *expiry) of(created time.Time) time.Time {
 	if e.span == "" {
 		return e.moment
 	}
-	end, _ := shared.GetExpiry(created.UTC(), e.span) // parseExpiry or the server has tried the span
+	end, _ := shared.GetExpiry(created.UTC(), e.span) // parseExpiry or the server has validated the span
 	return end
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/canonical/lxd/shared/api"
 )
 
-// note is a file that holds what the server forgets during a restore, for the next run if this one is killed.
-// It is only a safeguard, so a restore goes ahead where there can be none.
+// note is a file that saves what the server erases during a restore, so that the next run can put it back if this one is
+// killed. It is only a safeguard, so the restore goes ahead even if the file cannot be written.
 type note string
 
 func noteFor(instance *api.Instance, suffix string) note {

@@ -30,7 +30,7 @@ type observation struct {
 	volume *api.StorageVolume
 	scope  object.Scope
 
-	// The rest is read only for a restore. inTheWay lists the later snapshots, where they cannot outlast it.
+	// The rest is read only for a restore. inTheWay lists the later snapshots, if the storage cannot keep them through one.
 	missing      []error
 	inTheWay     []string
 	removesNewer bool
@@ -62,7 +62,7 @@ func (t *Wish) Observe(ctx context.Context) (have observation, err error) {
 	if err = t.readSnapshot(ctx, &have); err == nil && have.incomplete() != nil {
 		err = t.readSnapshot(ctx, &have)
 	}
-	// What is done to a volume may reach into the default project, which takes a look at the task's own.
+	// A volume may really belong to the default project, so the task's own project has to be read too.
 	if err == nil && t.of.IsVolume() {
 		return t.observeVolume(ctx, have)
 	}
@@ -98,7 +98,8 @@ func (t *Wish) readSnapshot(ctx context.Context, have *observation) error {
 	if have.snapshot, err = lxd.Find[api.InstanceSnapshot](ctx, t.client, t.path()); have.snapshot == nil {
 		return t.of.Explain(err)
 	}
-	// A daemon forgets its jobs when it ends, so one that is older than the snapshot shows that there was no crash.
+	// A daemon forgets its jobs when it stops. So a successful job that is older than the snapshot proves that there was no
+	// crash.
 	have.completed = lxd.IsBeingTaken(have.snapshot.ExpiresAt) && slices.ContainsFunc(jobs, func(job *api.Operation) bool {
 		return (job.Description == takingJob || job.Description == takingVolumeJob) && job.StatusCode == api.Success && !job.CreatedAt.After(have.snapshot.CreatedAt)
 	})

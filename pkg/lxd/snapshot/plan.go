@@ -47,7 +47,7 @@ func (t *Wish) planDeletion(plan *module.Plan, snapshot *api.InstanceSnapshot) {
 		append(lxd.ValueChanges(snapshot.Stateful, false, "stateful"), module.Changed(object.Present, object.Absent, "state"))...)
 }
 
-// planThaw lets an instance run on that the server froze for a snapshot that it never finished.
+// planThaw unfreezes an instance that the server froze for a snapshot and never finished.
 func (t *Wish) planThaw(plan *module.Plan, have observation) {
 	if have.instance != nil && have.incomplete() != nil && have.snapshot.ExpiresAt.Equal(lxd.SnapshotBeingTakenLive) && have.instance.StatusCode == api.Frozen {
 		plan.Add("unfreeze", func(ctx context.Context) error { return t.power(ctx, "unfreeze") },
@@ -55,7 +55,7 @@ func (t *Wish) planThaw(plan *module.Plan, have observation) {
 	}
 }
 
-// planRetake replaces a half-taken snapshot, unless the instance has since gone on to another run.
+// planRetake replaces a half-taken snapshot, unless the instance has been started again since.
 func (t *Wish) planRetake(plan *module.Plan, have observation) error {
 	if !lxd.IsBeingTaken(have.snapshot.ExpiresAt) || have.instance != nil && have.instance.LastUsedAt.After(have.snapshot.CreatedAt) {
 		plan.Blocked = append(plan.Blocked, have.incomplete())
@@ -93,7 +93,7 @@ func (t *Wish) planExpiry(plan *module.Plan, have observation) error {
 	if t.expiry == nil && !have.completed {
 		return nil
 	}
-	// Without a time of creation, as for the volumes of LXD 5.0, any expiry may be the end of the span.
+	// LXD 5.0 gives no creation time for a volume's snapshot. The span cannot be checked then, so any expiry is accepted.
 	if !have.completed && t.expiry.span != "" && snapshot.CreatedAt.Unix() <= 0 && snapshot.ExpiresAt.Unix() > 0 {
 		return nil
 	}
@@ -106,7 +106,7 @@ func (t *Wish) planExpiry(plan *module.Plan, have observation) error {
 	if snapshot.CreatedAt.Unix() <= 0 && t.expiry != nil && t.expiry.span != "" {
 		changes[0].After = t.expiry.span + " from now"
 	}
-	// An expiry is a deletion that comes later.
+	// Setting an expiry counts as destructive, because it deletes the snapshot later.
 	plan.Destructive = plan.Destructive || !predicted.ExpiresAt.IsZero() && !have.completed
 	plan.Add("update", func(ctx context.Context) error { return t.setExpiry(ctx, predicted.ExpiresAt) }, changes...)
 	plan.Predicted = module.Data{"snapshot": t.describe(&predicted)}

@@ -49,7 +49,8 @@ func (t *Wish) planRestore(plan *module.Plan, have observation) error {
 	return nil
 }
 
-// planLaterSnapshots lists, under a key of the diff, the snapshots that cannot outlast a restore.
+// planLaterSnapshots lists the snapshots that a restore would delete, under a key of the diff. It blocks the plan unless the
+// server is set to remove them.
 func planLaterSnapshots(plan *module.Plan, have observation, key string) []module.Change {
 	if len(have.inTheWay) == 0 {
 		return nil
@@ -77,7 +78,7 @@ func (t *Wish) restore(ctx context.Context) error {
 	}
 
 	markErr := instance.SetMark(ctx, t.client, t.of.Instance, instance.Mark{Job: instance.Restoring, Source: t.name, Running: running})
-	// A restore may be the cure for an instance that is too broken to be edited.
+	// A failed mark is tolerated, because the restore may repair an instance that is too broken to be edited.
 	if markErr != nil && !lxd.IsServersWord(markErr) {
 		return markErr
 	}

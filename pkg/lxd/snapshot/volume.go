@@ -27,7 +27,7 @@ func (t *Wish) observeVolume(ctx context.Context, have observation) (_ observati
 	if have.scope, err = object.ReadScope(ctx, t.client, lxd.Volume); err != nil || have.snapshot == nil || t.state != restored {
 		return have, err
 	}
-	if have.running, err = object.RunningAmong(ctx, t.client, have.volume.UsedBy); err != nil {
+	if have.running, err = t.readRunningUsers(ctx, have.volume); err != nil {
 		return have, err
 	}
 	pool, err := lxd.Find[api.StoragePool](ctx, t.client, lxd.Path("storage-pools", t.of.Pool))
@@ -43,6 +43,20 @@ func (t *Wish) observeVolume(ctx context.Context, have observation) (_ observati
 	}
 	have.inTheWay = have.inTheWay[slices.Index(have.inTheWay, t.name)+1:]
 	return have, err
+}
+
+// readRunningUsers includes the instances that reach the volume by a path on the host, which the server overlooks.
+func (t *Wish) readRunningUsers(ctx context.Context, volume *api.StorageVolume) ([]module.User, error) {
+	attached, err := object.RunningAmong(ctx, t.client, volume.UsedBy)
+	if err != nil {
+		return nil, err
+	}
+	folder, err := object.VolumeFolder(ctx, t.client, t.of.Pool, t.of.Volume, volume.Location)
+	if err != nil {
+		return nil, err
+	}
+	byPath, err := object.RunningByPath(ctx, t.client, folder)
+	return append(attached, byPath...), err
 }
 
 func (t *Wish) planVolumeRestore(plan *module.Plan, have observation) error {

@@ -33,11 +33,11 @@ func (t *Wish) Spec() argspec.Spec {
 				"V(restored) returns the instance's files and settings to an existing snapshot, and is a change on every run. " +
 				"A running instance is killed and started again for it. The instance keeps its description. " +
 				"A volume only gets its files back, and the instances that use it must be stopped. " +
-				"On ZFS the later snapshots stand in the way, unless C(zfs.remove_snapshots) lets the server delete them; the diff then lists them."},
+				"On ZFS, later snapshots prevent a restore, unless C(zfs.remove_snapshots) lets the server delete them; the diff then lists them."},
 		{Name: "expiry", Into: &t.expiryText, Doc: "When the server deletes the snapshot: V(never), a date or time such as V(2031-05-01T12:00:00Z) " +
 			"(UTC unless it says otherwise), or a span from the taking of the snapshot, such as V(2w) or V(1d 12H). " +
 			"The units are C(S), C(M) for minutes, C(H), C(d), C(w), C(m) for months, and C(y).\n\n" +
-			"Left out, a new snapshot follows the C(snapshots.expiry) of its instance or volume, and an existing one stays as it is."},
+			"Without this option, a new snapshot follows the C(snapshots.expiry) of its instance or volume, and an existing one stays as it is."},
 		{Name: "stateful", Into: &t.stateful, Default: false, Doc: "When taking or restoring the snapshot, include the memory of the running instance."},
 	}})
 }

@@ -16,7 +16,7 @@ func (t *Wish) write(ctx context.Context, request lxd.Request) error {
 	return t.yield(ctx, object.Write(ctx, t.client, request))
 }
 
-// yield waits out whatever job was in a write's way, so that the next plan sees its result.
+// yield waits for any job that was in a write's way, so that the next plan sees its result.
 func (t *Wish) yield(ctx context.Context, err error) error {
 	if lxd.IsBusy(err) {
 		if err := t.of.AwaitIdle(ctx, t.client); err != nil {
@@ -74,7 +74,7 @@ func (t *Wish) delete(ctx context.Context, snapshot *api.InstanceSnapshot) error
 	if !marked || err == nil || lxd.IsNotFound(err) {
 		return err
 	}
-	// A request that is turned down has not touched the files.
+	// If the server rejected the request, the files are untouched and the earlier expiry is put back.
 	if (api.StatusErrorCheck(err) || lxd.IsBusy(err)) && t.setExpiry(ctx, snapshot.ExpiresAt) == nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 
 type product struct {
 	Aliases, Arch string
-	// Versions go by dates, and so sort by age.
+	// Version names are dates, so they sort by age.
 	Versions map[string]struct{ Items map[string]map[string]any }
 }
 
@@ -51,7 +51,8 @@ func (p product) newest(instanceType string) (fingerprints []string) {
 		for _, item := range p.Versions[version].Items {
 			fileType, _ := item["ftype"].(string)
 			for field, value := range item {
-				// A split image has the hash of both files beside its metadata, and one in a single file has its own.
+				// A split image's fingerprint is a combined hash in its metadata item. A single-file image's fingerprint is
+				// its own hash.
 				isSplit := strings.HasPrefix(field, "combined_") && strings.HasSuffix(field, "sha256")
 				isDisk := strings.Contains(field, "img")
 				if hash, _ := value.(string); hash != "" && (isSplit && isDisk == isVM || field == "sha256" && strings.HasSuffix(fileType, "_combined.tar.gz")) {

@@ -59,7 +59,8 @@ func Ask(ctx context.Context, question Question, patience time.Duration) ([]stri
 // ErrNoImage means that the server has answered, and lists no such image.
 var ErrNoImage = errors.New("it has no such image")
 
-// trusting accepts a given certificate whichever names it has, as the daemons do, and else what the authorities vouch for.
+// trusting returns a TLS configuration that accepts the given certificate whatever names it has, as the daemons do. It also
+// accepts what the system's authorities have signed.
 func trusting(host, certificate string) *tls.Config {
 	block, _ := pem.Decode([]byte(certificate))
 	if block == nil {
@@ -99,7 +100,7 @@ type asker struct {
 	bearer string
 }
 
-// refusal is any answer but a document.
+// refusal is an HTTP answer other than the requested document.
 type refusal struct {
 	code              int
 	status, challenge string
@@ -134,7 +135,7 @@ func (a *asker) get(ctx context.Context, address *url.URL, accept string, into a
 	return text, err
 }
 
-// orNoImage is for the one request that names the image.
+// orNoImage turns a 404 into ErrNoImage. Use it only for the request that names the image.
 func orNoImage(err error) error {
 	if answer, ok := errors.AsType[refusal](err); ok && answer.code == http.StatusNotFound {
 		return ErrNoImage
@@ -156,7 +157,7 @@ func (a *asker) daemon(ctx context.Context) ([]string, error) {
 	}
 	var reply struct{ Metadata api.ImageAliasesEntry }
 	if _, err := a.get(ctx, address, "application/json", &reply); err != nil || reply.Metadata.Target == "" {
-		return nil, err // Not orNoImage, since a private image looks missing from here.
+		return nil, err // This is not ErrNoImage, since a private image looks missing from here.
 	}
 	return []string{reply.Metadata.Target}, nil
 }

@@ -32,7 +32,8 @@ func list(ctx context.Context, client *lxd.Client, run *module.Run) (all []modul
 		}
 		found, err := object.List(ctx, client, run, (&Wish{pool: pool.Name}).rules(), func(volume object.Listed) bool {
 			for key := range pool.Config {
-				// A new volume would take this default, which came after the volume.
+				// The pool got this default after the volume was made. An empty value keeps a recreated volume from
+				// inheriting it.
 				if own, isDefault := strings.CutPrefix(key, "volume."); isDefault && volume.Stored[0][own] == "" {
 					volume.Configs[0][own] = ""
 				}

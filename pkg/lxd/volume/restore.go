@@ -12,9 +12,9 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
-// surveyBackup finds what speaks against restoring a missing volume from its file.
-func (t *Wish) surveyBackup(found *object.Findings) error {
-	index, err := t.backup.Index()
+// surveyBackup looks for obstacles to restoring a missing volume from its backup file.
+func (t *Wish) surveyBackup(ctx context.Context, found *object.Findings) error {
+	index, err := t.backup.Index(ctx)
 	switch stored := index.Config.Volume; {
 	case errors.Is(err, lxd.ErrNoFile):
 		found.Missing = append(found.Missing, err)

@@ -5,23 +5,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/canonical/lxd/shared/api"
-
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 	"github.com/brisk-virt/brisk.virt/pkg/lxd/object"
 )
 
 // folder is where the volume lies on its host.
 func (t *Wish) folder(ctx context.Context, volume object.Subject) (object.Folder, error) {
-	folder := object.Folder{Pool: t.pool, Below: filepath.Join("custom", volume.Client.Project+"_"+volume.Name)}
-	if location := volume.Field("location"); location != "none" {
-		folder.Member = location
-	}
-	pool, err := lxd.Find[api.StoragePool](ctx, volume.Client, lxd.Query(lxd.Path("storage-pools", t.pool), "target", folder.Member))
-	if pool != nil {
-		folder.Source = pool.Config["source"]
-	}
-	return folder, err
+	return object.VolumeFolder(ctx, volume.Client, t.pool, volume.Name, volume.Field("location"))
 }
 
 func (t *Wish) surveyDeletion(ctx context.Context, volume object.Subject, found *object.Findings) error {
@@ -39,7 +29,7 @@ func (t *Wish) surveyDeletion(ctx context.Context, volume object.Subject, found 
 func (t *Wish) surveyResize(ctx context.Context, volume object.Subject, found *object.Findings) error {
 	part := volume.Parts[0]
 	if !part.Built && t.Build != nil {
-		return t.surveyBackup(found)
+		return t.surveyBackup(ctx, found)
 	}
 	wanted, changes := part.NewSize()
 	if !changes || wanted == 0 || volume.Field("content_type") != "block" && part.Before["block.filesystem"] == "" {

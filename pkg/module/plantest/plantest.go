@@ -23,7 +23,7 @@ type Case[S any] struct {
 	Have S
 	// Actions names the steps, with commas between them.
 	Actions string
-	// Each of these is a phrase. Where it is empty, the plan must have nothing of that kind.
+	// Each of these is a phrase that the matching message must contain. If it is empty, the plan must have no such message.
 	Refusal, Missing, Blocked, Warning string
 	// After maps some paths of the diff, with slashes between their keys, to what the steps leave there.
 	After map[string]any
@@ -35,7 +35,7 @@ type Planner[C, S any] interface {
 	Plan(have S) (module.Plan, error)
 }
 
-// Run gives each case a fresh wish, with the common options below its own. The client need not be connected.
+// Run runs each case on a fresh wish. A case's options override the common ones. The client need not be connected.
 func Run[C, S any](t *testing.T, client C, newWish func() Planner[C, S], common Args, cases map[string]Case[S]) {
 	t.Helper()
 	for name, c := range cases {

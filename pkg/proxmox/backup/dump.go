@@ -23,8 +23,8 @@ type job struct {
 	task *proxmox.UPID
 }
 
-// dump starts a task on each node that has guests due, so that the nodes work side by side. One that fails does not hold up the others.
-// Each node is also asked for the guests whose node is not known, and skips those that are not its own.
+// dump starts a task on each node that has guests to back up, so that the nodes work in parallel. One that fails does not
+// hold up the others. Guests whose node is unknown are sent to every node, and each node skips those that it does not have.
 func (w *Wish) dump(ctx context.Context, nodes []string, due map[string][]string) error {
 	var failures []error
 	began := false

@@ -14,12 +14,14 @@ import (
 
 type snapshot struct {
 	nodes proxmox.Nodes
-	// guests are those that the task selects, on whatever node. That is empty for one on which the user lacks VM.Audit.
+	// guests are those that the task selects, on any node. A guest's Node is empty if the user lacks VM.Audit on it.
 	guests []*proxmox.Guest
 	// missing says what does not exist, and denials which privileges the user lacks.
 	missing, denials []error
 	// files holds the storage's backups by node. It is only read with max_age, and for a removal.
 	files map[string][]proxmox.File
+	// heirs holds the ids whose young backup is that of an earlier guest.
+	heirs map[int]bool
 	now   time.Time
 }
 
@@ -48,7 +50,11 @@ func (w *Wish) Observe(ctx context.Context) (have snapshot, err error) {
 	if err != nil {
 		return have, err
 	}
-	return have, w.observeDenials(ctx, &have)
+	if err := w.observeDenials(ctx, &have); err != nil || w.removes() {
+		return have, err
+	}
+	err = w.observeHeirs(ctx, &have)
+	return have, err
 }
 
 func (w *Wish) observeGuests(ctx context.Context, have *snapshot) (err error) {
@@ -133,7 +139,8 @@ func (w *Wish) observeStored(ctx context.Context, have *snapshot) error {
 	return nil
 }
 
-// observeDenials asks beforehand, since the server checks a guest's privilege only inside the task, and hides backups without it.
+// observeDenials checks the privileges in advance. The server only checks a guest's privilege inside the task, and hides
+// backups from a user who lacks it.
 func (w *Wish) observeDenials(ctx context.Context, have *snapshot) error {
 	needs := map[string][]string{"/storage/" + w.storage: {"Datastore.AllocateSpace"}}
 	if w.retention != "" && !w.removes() {

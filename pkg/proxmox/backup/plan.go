@@ -6,10 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/brisk-virt/brisk.virt/pkg/module"
-	"github.com/brisk-virt/brisk.virt/pkg/poll"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
@@ -47,11 +45,12 @@ func (w *Wish) Plan(have snapshot) (plan module.Plan, err error) {
 	return plan, nil
 }
 
-// isDue also says why a guest that the task selects gets no backup, since the server would skip it in silence.
+// isDue tells whether a selected guest gets a backup. If it cannot, the plan says why, since the server would skip it
+// silently.
 func (w *Wish) isDue(plan *module.Plan, guest *proxmox.Guest, have snapshot) bool {
 	switch elsewhere := w.node != "" && guest.Node != w.node; {
 	case guest.Node == "":
-		return !w.hasFresh(guest.ID, slices.Concat(slices.Collect(maps.Values(have.files))...), have.now)
+		return !w.hasFresh(guest, have)
 	case elsewhere && w.mode == "include":
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s gets no backup, since it is on node '%s'; leave node out", guest.Label(), guest.Node))
 	case elsewhere:
@@ -60,15 +59,14 @@ func (w *Wish) isDue(plan *module.Plan, guest *proxmox.Guest, have snapshot) boo
 	case !have.nodes[guest.Node]:
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s gets no backup, since its node '%s' is offline", guest.Label(), guest.Node))
 	default:
-		return !w.hasFresh(guest.ID, have.files[guest.Node], have.now)
+		return !w.hasFresh(guest, have)
 	}
 	return false
 }
 
-func (w *Wish) hasFresh(id int, files []proxmox.File, now time.Time) bool {
-	return w.maxAge > 0 && slices.ContainsFunc(files, func(file proxmox.File) bool {
-		return file.VMID.Int() == id && now.Sub(time.Unix(int64(file.CTime.Int()), 0)) < poll.Seconds(w.maxAge)
-	})
+func (w *Wish) hasFresh(guest *proxmox.Guest, have snapshot) bool {
+	_, found := w.youngest(guest, have)
+	return found && !have.heirs[guest.ID]
 }
 
 func (w *Wish) planRemoval(plan *module.Plan, have snapshot) {

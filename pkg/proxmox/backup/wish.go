@@ -47,9 +47,10 @@ func (w *Wish) Spec() argspec.Spec {
 			{Name: "state", Into: &w.state, Default: "present", Choices: []any{"present", "absent"},
 				Doc: "V(absent) destroys all backups of O(vmids) on O(storage), also of guests that are gone. It needs O(mode=include), and refuses protected backups."},
 			{Name: "max_age", Into: &w.maxAge,
-				Doc: "Skips a guest whose id has a backup on O(storage) that is younger than this many seconds. Without it, every run makes backups."},
+				Doc: "Skips a guest that has a backup on O(storage) that is younger than this many seconds. Without it, every run makes backups."},
 			{Name: "wait", Into: &w.wait, Default: false, Doc: "Waits until the backups are made, and fails if one is not."},
-			{Name: "wait_timeout", Into: &w.timeout, Default: defaultWait, Doc: "Seconds to wait. Left at 10, the backups get an hour."},
+			{Name: "wait_timeout", Into: &w.timeout, Default: defaultWait, Doc: "Seconds to wait. " +
+				"With the default, the backups may take an hour. Any other value is taken as it is."},
 		}, w.dumpOptions()...),
 		RequiredIf: []argspec.RequiredIf{{Option: "mode", Value: "include", Requires: []string{"vmids"}}, {Option: "mode", Value: "pool", Requires: []string{"pool"}}},
 	}
@@ -65,7 +66,8 @@ func (w *Wish) dumpOptions() []argspec.Option {
 			Doc: "The note on each backup. The server fills in C(cluster), C(guestname), C(node) and C(vmid) in double braces, which need YAML's tag C(!unsafe)."},
 		{Name: "protected", Into: &w.protected, Doc: "Keeps the new backups from being pruned or removed."},
 		{Name: "retention", Into: &w.retention,
-			Doc: "Which of a guest's backups stay after a new one, as in C(keep-last=3,keep-weekly=4). The server destroys the others. By default the storage's own rule counts."},
+			Doc: "Which of a guest's backups stay after a new one, as in C(keep-last=3,keep-weekly=4). The server destroys the others. " +
+				"By default the storage's own rule applies."},
 		{Name: "bandwidth", Into: &w.bandwidth, Doc: "The most KiB/s that a backup may read."},
 		{Name: "performance_tweaks", Into: &w.tweaks, Doc: "The server's C(performance) options, as in C(max-workers=2)."},
 		{Name: "fleecing", Into: &w.fleecing, Doc: "Buffers a VM's writes during its backup, as in C(enabled=1,storage=local-lvm)."},
@@ -102,7 +104,7 @@ func (w *Wish) On(client *proxmox.Client) module.Job {
 
 func (w *Wish) String() string { return fmt.Sprintf("backups on storage %q", w.storage) }
 
-// Locks lets only one task at a time decide by the backups that exist.
+// Locks makes tasks take turns if they decide by the backups that already exist.
 func (w *Wish) Locks() []string {
 	if w.maxAge == 0 && !w.removes() {
 		return nil

@@ -19,7 +19,7 @@ func (c *Wish) clonesFully(have *snapshot) bool {
 	return c.cloneType == "full" || c.cloneType == "opportunistic" && (have.source.State != proxmox.Template || have.unlinkable)
 }
 
-// cloneStorage is empty where the copy's volumes stay on the storages of their sources.
+// cloneStorage returns the storage for the copy's volumes, or "" if they stay on the storages of their sources.
 func (c *Wish) cloneStorage(have *snapshot) string {
 	if !c.clonesFully(have) || !c.run.Given("storage") {
 		return ""
@@ -30,7 +30,7 @@ func (c *Wish) cloneStorage(have *snapshot) string {
 func (p *planner) planClone(birth []module.Change) error {
 	source := p.have.source
 	birth = append(birth, module.Changed(nil, p.clone, "source"), proxmox.Change("hostname", "", p.hostname))
-	// The diff has the task's own words, since the copy's volumes and addresses are not known yet.
+	// The diff shows the values as the task gives them, since the copy's volumes and addresses are not known yet.
 	var settings []module.Change
 	for key, value := range p.given {
 		if key != "hostname" {
@@ -106,7 +106,7 @@ func (p *planner) copy(ctx context.Context, id int, unfinished bool) error {
 		description = proxmox.CloneMark + "\n" + description
 	}
 	err := p.client.Write(ctx, http.MethodPost, source.Path("/clone"), params.Set("description", p.marked(description, id)), p.client.Limits.Copy)
-	// Another host is copying it. The next look waits for that.
+	// Another host is copying the source. The next observation waits for that.
 	if proxmox.SourceBusy.In(err) {
 		return module.Conflict(err)
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
-// difference is what sets a configuration apart from the task's settings.
+// difference describes how a configuration differs from the task's settings.
 type difference struct {
 	have map[string]string
 	// storage is for new volumes that name none.
@@ -21,7 +21,7 @@ type difference struct {
 	// set holds the values to write. An empty one removes its key.
 	set  proxmox.Params
 	grow map[string]property.Size
-	// kept explains each wish that would cost data, and is never granted.
+	// kept has an explanation for each requested change that would lose data. Such changes are never made.
 	kept []string
 }
 
@@ -67,7 +67,7 @@ func inherit(key, want, have string) string {
 	case key == "features":
 		return respell(want, have)
 	case property.ContainerFamily(key) == "net":
-		// The server draws a new address whenever none is sent.
+		// The server generates a new MAC address whenever none is sent.
 		nic, _ := property.Veth().Parse(want)
 		present, _ := property.Veth().Parse(have)
 		if nic["hwaddr"] == "" && present["hwaddr"] != "" {
@@ -77,7 +77,8 @@ func inherit(key, want, have string) string {
 	return want
 }
 
-// respell leaves the features that do not change as they are written. For the server, keyctl=0 is a change that only root may make.
+// respell keeps the stored spelling of the features that do not change. The server counts even an added keyctl=0 as a change
+// that only root may make.
 func respell(want, have string) string {
 	format := property.Features()
 	wanted, _ := format.Parse(want)
@@ -108,7 +109,7 @@ func (d *difference) keys() []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(d.set)), maps.Keys(d.grow)))))
 }
 
-// result is a key's value once the difference is gone.
+// result returns a key's value after the changes are applied.
 func (d *difference) result(key string) string {
 	value, written := d.set[key]
 	if !written {
@@ -122,7 +123,7 @@ func (d *difference) result(key string) string {
 	return value
 }
 
-// after is the whole configuration by then.
+// after returns the whole configuration after the changes are applied.
 func (d *difference) after() map[string]string {
 	config := map[string]string{}
 	maps.Copy(config, d.have)
@@ -141,7 +142,7 @@ func (d *difference) changes() (changes []module.Change) {
 	return changes
 }
 
-// storages lists where the mounts get a volume that they lack so far.
+// storages lists the storages on which the mounts get a new volume.
 func (d *difference) storages() (names []string) {
 	for key, value := range d.set {
 		if wanted := mount(value); property.IsMount(key) && wanted["file"] != mount(d.have[key])["file"] && wanted.Storage() != "" {
@@ -151,7 +152,7 @@ func (d *difference) storages() (names []string) {
 	return names
 }
 
-// destroyed lists the volumes that go with their keys. That of a mount point only becomes unused.
+// destroyed lists the volumes that the server destroys when their keys change. A mount point's volume only becomes unused.
 func (d *difference) destroyed(guest proxmox.Place) (volumes []string) {
 	for _, key := range d.keys() {
 		if volume := guest.OwnVolume(key, d.have[key]); isUnused(key) && volume != "" {
@@ -161,7 +162,7 @@ func (d *difference) destroyed(guest proxmox.Place) (volumes []string) {
 	return volumes
 }
 
-// check refuses what the server would only refuse once a clone is made or a disk has grown.
+// check refuses invalid values in advance. The server would only refuse them after a clone is made or a disk has grown.
 func (d *difference) check(isRoot bool) error {
 	for _, key := range slices.Sorted(maps.Keys(d.set)) {
 		if what := d.onlyForRoot(key); what != "" && !isRoot {

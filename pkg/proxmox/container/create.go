@@ -70,13 +70,13 @@ func (p *planner) planCreation(changes []module.Change) error {
 	} else if p.password != "" && len([]rune(p.password)) < 5 {
 		return errors.New("password must have 5 characters or more")
 	}
-	// A new container is given even what equals the server's default.
+	// A new container is sent every given value, even one that equals the server's default.
 	config := maps.Clone(p.given)
 	delete(config, "features")
 	maps.Copy(config, d.set)
 	maps.DeleteFunc(config, func(_, value string) bool { return value == "" })
 	config["unprivileged"] = property.Switch(strconv.FormatBool(p.unprivileged))
-	// The server only gives a container without mount points its usual root disk.
+	// The root disk is named here, because the server only adds its default one to a container without mount points.
 	config["rootfs"] = cmp.Or(config["rootfs"], p.storage+":4")
 	p.Missing = append(p.Missing, p.have.storages.Lacking(append(d.storages(), p.rootStorage(d))...)...)
 	if p.have.image == "" {
@@ -109,7 +109,7 @@ func (p *planner) marked(description string, id int) string {
 	return proxmox.WithMark(description, proxmox.EarlyMark(p.run.Owner(), id, name))
 }
 
-// withID makes the container, and tells the later steps its id. An overwritten one passes its id on.
+// withID makes the container, and records its id for the later steps. A container that replaces another keeps that one's id.
 func (p *planner) withID(ctx context.Context, build func(id int) error) error {
 	wanted := p.selector
 	if p.have.guest != nil {

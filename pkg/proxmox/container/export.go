@@ -17,7 +17,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
-// export describes a container as an entry. Each of its own volumes stands as the wish for a new one of that size.
+// export describes a container as an entry. Each of its own volumes becomes a request for a new one of that size.
 func export(ctx context.Context, client *proxmox.Client, run *module.Run, guest *proxmox.Guest) (module.Data, error) {
 	if guest.Finished() != nil || guest.LacksSettings() {
 		run.Warn(fmt.Sprintf("%s is left out, since it is not finished", guest.Label()))

@@ -16,8 +16,10 @@ func Kind() module.Kind[*proxmox.Client] {
 	return module.Kind[*proxmox.Client]{
 		Section: "containers", Module: "proxmox", Machine: true, Defaults: "container_defaults",
 		Removal: []string{"force", "timeout", "purge"}, List: listAll, Named: named,
-		Doc: "A key that is a number is the container's id. Settings converge whatever the state, and those of a clone too. " +
-			"A container is only renamed if its entry sets C(update). One that is to be removed is shut down first. C(force) is refused beside the state C(present).\n\n" +
+		Doc: "A key that is a number is the container's id. Settings are applied with every state that keeps the container, and also to an " +
+			"existing clone. " +
+			"A container is only renamed if its entry sets C(update). One that is to be removed is shut down first. " +
+			"An entry may not combine C(force) with the state C(present).\n\n" +
 			"C(config) takes the API's keys that have no option, such as C(protection) and C(dev0).",
 		New: func() module.Entry[*proxmox.Client] { return &entry{Wish{whole: true}} },
 	}
@@ -29,7 +31,7 @@ func (e *entry) Spec() argspec.Spec {
 	return argspec.Join(e.Wish.Spec(), argspec.Spec{Options: []argspec.Option{{Name: "config", Into: &e.config}}})
 }
 
-// named also takes name, under which an export gives the name of an object that it had to key otherwise.
+// named also accepts the option name. An export sets that when it cannot use the object's name as the key.
 func named(key string, args map[string]any) {
 	if name := args["name"]; name != nil && args["hostname"] == nil {
 		args["hostname"] = name
@@ -56,7 +58,7 @@ func (c *Wish) Absent() bool { return c.state == "absent" }
 
 func (c *Wish) imageRef() module.Ref { return proxmox.FileRef(c.ostemplate) }
 
-// link tells a fleet how the plan bears on other objects.
+// link tells a fleet how the plan affects other objects.
 func (p *planner) link() {
 	switch found, source := p.have.guest, p.have.source; {
 	case found != nil:

@@ -59,8 +59,12 @@ func (v *volume) text(mountpoint string) (string, error) {
 		return "", errors.New("the volume is missing; give storage and size, or host_path")
 	}
 	for name, value := range v.options {
-		if value != nil {
-			items[name] = property.Switch(pyvalue.Str(value))
+		if words, isList := value.([]any); isList {
+			for _, word := range words {
+				items[name] = strings.TrimPrefix(items[name]+";"+strings.TrimSpace(pyvalue.Str(word)), ";")
+			}
+		} else if value != nil {
+			items[name] = property.Switch(strings.TrimSpace(pyvalue.Str(value)))
 		}
 	}
 	maps.DeleteFunc(items, func(_, value string) bool { return value == "" })
@@ -85,7 +89,9 @@ func printMount(items property.Items) string {
 	if items["mp"] == "" {
 		return text
 	}
-	return items["file"] + ",mp=" + items["mp"] + strings.TrimPrefix(text, items["file"])
+	// The volume comes with its key if its path holds an equals sign.
+	source, _, _ := strings.Cut(text, ",")
+	return source + ",mp=" + items["mp"] + text[len(source):]
 }
 
 func isBind(items property.Items) bool { return path.IsAbs(items["file"]) }
@@ -155,7 +161,7 @@ func (d *difference) placed(want property.Items) string {
 	return want["file"]
 }
 
-// sameVolume sees through the renaming of a template's volumes.
+// sameVolume returns a volume's name in a form that does not change when its guest becomes a template.
 func sameVolume(items property.Items) string {
 	return strings.NewReplacer(":base-", ":vm-", "/base-", "/vm-", ":basevol-", ":subvol-").Replace(items["file"])
 }

@@ -64,7 +64,7 @@ func (c *Wish) Observe(ctx context.Context) (have snapshot, err error) {
 	return have, err
 }
 
-// replaces tells that a container which exists is to be made anew, and has not been yet.
+// replaces tells whether the task still has to replace an existing container with a new one.
 func (c *Wish) replaces() bool { return c.overwrites() && c.made == 0 }
 
 func (c *Wish) find(ctx context.Context) (*proxmox.Guest, error) {

@@ -15,7 +15,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
-// observeDenials keeps a container from being destroyed by a user who may not make its successor.
+// observeDenials checks the privileges for the new container, so that the old one is not destroyed by a user who cannot
+// replace it.
 func (c *Wish) observeDenials(ctx context.Context, have *snapshot) error {
 	d, err := c.compare(c.newborn(have))
 	if err != nil {
@@ -31,16 +32,17 @@ func (c *Wish) observeDenials(ctx context.Context, have *snapshot) error {
 	return nil
 }
 
-// successorNeeds maps paths to the privileges that the new container takes, for what it inherits from a source too.
+// successorNeeds maps ACL paths to the privileges that creating the new container requires, including for what it inherits
+// from a source.
 func (c *Wish) successorNeeds(d *difference) map[string][]string {
-	// A container's own grants go with it.
+	// Grants on the container itself do not count, because they are deleted with it.
 	home := "/vms"
 	if c.pool != "" {
 		home = "/pool/" + c.pool
 	}
 	needs, written := map[string][]string{home: {"VM.Allocate"}}, d.keys()
 	if c.clone != 0 {
-		// The mark of an unfinished clone is taken out of its description.
+		// A clone's description is always written, to remove the mark of an unfinished clone.
 		needs[proxmox.GuestACL(c.clone)], written = []string{"VM.Clone"}, append(written, "description")
 	} else if written = append(slices.AppendSeq(written, maps.Keys(c.given)), "rootfs"); !c.unprivileged {
 		needs["/"] = []string{"Sys.Modify"}
@@ -81,7 +83,7 @@ func privilegeFor(key string) string {
 	return "VM.Config.Options"
 }
 
-// planOverwrite destroys the container only if nothing is known to speak against its successor.
+// planOverwrite destroys the container only if there is no known obstacle to creating the new one.
 func (p *planner) planOverwrite() error {
 	if !p.hasSource() {
 		return errors.New("force with state: present makes the container anew; give ostemplate or clone, or leave force out")
@@ -105,7 +107,8 @@ func (p *planner) planOverwrite() error {
 	return cmp.Or(old.Unlocked(), p.planNew())
 }
 
-// rehearse has the server verify a creation's values while the old container is still there. Only then does it refuse the id.
+// rehearse sends the creation while the old container still exists. The server validates the values before it refuses the
+// id, so "id taken" means that they are valid.
 func (p *planner) rehearse(ctx context.Context, id int) error {
 	if p.clone != 0 {
 		return nil

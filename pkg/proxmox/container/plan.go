@@ -147,7 +147,7 @@ func (p *planner) warn(format string, values ...any) {
 	p.Warnings = append(p.Warnings, fmt.Sprintf(format, values...))
 }
 
-// enter notes the state that a step leads to. Any change of it applies what was pending.
+// enter records the state that a step leads to. Any change of state applies the pending changes.
 func (p *planner) enter(state lifecycle.State) module.Change {
 	change := module.Changed(p.reached, state, "state")
 	p.reached, p.pending = state, []string{}

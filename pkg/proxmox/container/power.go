@@ -58,7 +58,7 @@ func (p *planner) planPower() error {
 	default:
 		p.say("VM %s is not running.")
 	}
-	// The server starts a container that pct has mounted.
+	// The lock "mounted" is no obstacle, since the server starts a container that pct has mounted.
 	if len(p.Steps) == steps || p.state == "started" && p.guest.Config["lock"] == "mounted" {
 		return nil
 	}
@@ -92,7 +92,7 @@ func (p *planner) planTemplate() error {
 	return p.guest.Unlocked()
 }
 
-// convert has to look its task up, since the server starts one and does not name it.
+// convert has to look up the conversion's task, since the server starts one but does not return its id.
 func (p *planner) convert(ctx context.Context) error {
 	limit := p.client.Limits.Copy
 	if err := p.client.Write(ctx, http.MethodPost, p.guest.Path("/template"), nil, limit); proxmox.AlreadyTemplate.In(err) {

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
+	"github.com/brisk-virt/brisk.virt/pkg/module"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 	"github.com/brisk-virt/brisk.virt/pkg/pyvalue"
@@ -42,8 +43,9 @@ func plainSettings() []plainSetting {
 		{"memory", "memory", argspec.Int, "Memory in MiB."},
 		{"swap", "swap", argspec.Int, "Swap space in MiB."},
 		{"onboot", "onboot", argspec.Bool, "Starts the container when its node boots."},
-		{"startup", "startup", argspec.List, "The container's turn when the node starts and stops its guests, as in C([order=2, up=30])."},
-		{"features", "features", argspec.List, "All that the container may do, as in C([nesting=1, \"mount=nfs;cifs\"]). " +
+		{"startup", "startup", argspec.List, "The container's place in the order in which the node starts and stops its guests, as in " +
+			"C([order=2, up=30])."},
+		{"features", "features", argspec.List, "The complete list of the container's features, as in C([nesting=1, \"mount=nfs;cifs\"]). " +
 			"Only C(root@pam) with a password may change any but C(nesting), or those of a privileged container."},
 		{"nameserver", "nameserver", argspec.Str, "The DNS servers, separated by spaces. By default those of the node."},
 		{"searchdomain", "searchdomain", argspec.Str, "The DNS search domains, separated by spaces."},
@@ -59,14 +61,16 @@ func (s *settings) spec() argspec.Spec {
 		{Name: "ostype", Into: &s.ostype, Default: "auto", Choices: systems, Doc: "The distribution, for which the server sets the container up. With V(auto), the server finds out."},
 		{Name: "netif", Into: &s.netif, Doc: "Network devices C(net0) to C(net31), each as in C(name=eth0,bridge=vmbr0,ip=dhcp).\n\n" +
 			"The text describes the whole device, except that it keeps its MAC address unless C(hwaddr) is given."},
-		{Name: "ip_address", Into: &s.ipAddress, Doc: "Refused, since only OpenVZ had it. Give the address in O(netif)."},
+		{Name: "ip_address", Into: &s.ipAddress, Doc: "A task with this option is refused, since only OpenVZ containers had the setting. " +
+			"Give the address in O(netif)."},
 		{Name: "disk", Into: &s.disk, AnyScalar: true,
-			Doc: "The root disk: C(local-lvm:8) is 8 GiB on that storage, and C(8) as much on O(storage). Options follow after commas. By default a new container gets 4 GiB.\n\n" +
+			Doc: "The root disk: C(local-lvm:8) is 8 GiB on that storage, and C(8) is 8 GiB on the storage that O(storage) names. " +
+				"Options follow after commas. By default a new container gets 4 GiB.\n\n" +
 				"A disk that exists keeps its volume, and the options that the task leaves out. It grows to the size, and never shrinks."},
-		{Name: "disk_volume", Into: &s.diskVolume, Doc: "The root disk, as O(disk) but in parts."},
+		{Name: "disk_volume", Into: &s.diskVolume, Doc: "The root disk, as in O(disk), but with a key for each part."},
 		{Name: "mounts", Into: &s.mounts, Doc: "Mount points C(mp0) to C(mp255), written and updated as O(disk) is: C(local-lvm:8,mp=/data,backup=1).\n\n" +
 			"C(/srv/share,mp=/share) binds a folder of the node, which only C(root@pam) with a password may do."},
-		{Name: "mount_volumes", Into: &s.mountVolumes, Doc: "Mount points, as O(mounts) but in parts."},
+		{Name: "mount_volumes", Into: &s.mountVolumes, Doc: "Mount points, as in O(mounts), but with a key for each part."},
 	}
 	if s.plain == nil {
 		s.plain = make([]any, len(plainSettings()))
@@ -83,11 +87,16 @@ func (s *settings) spec() argspec.Spec {
 	return argspec.Spec{Options: options}
 }
 
-// isKey tells the keys that a task can set.
+// isKey tells whether a task can set the key.
 func isKey(key string) bool {
 	const withoutPlainOption = "arch console debug entrypoint ostype protection rootfs tty"
 	return property.ContainerFamily(key) != "" && !isUnused(key) || slices.Contains(strings.Fields(withoutPlainOption), key) ||
 		slices.ContainsFunc(plainSettings(), func(s plainSetting) bool { return s.key == key })
+}
+
+// takesText tells the keys for which it matters how a boolean or a fraction was spelled.
+func takesText(key string) bool {
+	return key == "entrypoint" || key == "tags" || slices.ContainsFunc(plainSettings(), func(s plainSetting) bool { return s.key == key && s.kind == argspec.Str })
 }
 
 func isUnused(key string) bool { return property.ContainerFamily(key) == "unused" }
@@ -146,6 +155,9 @@ func (c *Wish) wantedConfig() (proxmox.Params, error) {
 		} else if !isKey(p.key) && (p.option != "delete" || !isUnused(p.key) && p.key != "env") {
 			return nil, fmt.Errorf("%s: %q is not a key that a task can set or remove; check its spelling against the API's, as in net0 or mp0", p.option, p.key)
 		}
+		if _, isBool := p.value.(bool); (isBool || module.IsFraction(p.value)) && takesText(p.key) {
+			return nil, fmt.Errorf("%s: %s takes text, but YAML read it as %s; quote it", p.option, p.key, pyvalue.Str(p.value))
+		}
 		if wanted[p.key], err = encode(p.key, p.value); err != nil {
 			return nil, fmt.Errorf("%s: %w", p.key, err)
 		} else if wanted[p.key] == "" && property.IsMount(p.key) && p.option != "delete" {
@@ -186,7 +198,7 @@ func encode(key string, value any) (string, error) {
 	return checkItems(key, strings.TrimSpace(text))
 }
 
-// joinFileSystems takes mount=nfs,cifs for mount=nfs;cifs, which is the only form that the server knows.
+// joinFileSystems converts mount=nfs,cifs to mount=nfs;cifs, which is the only form that the server accepts.
 func joinFileSystems(features string) string {
 	var items []string
 	for item := range strings.SplitSeq(property.Tidy(features), ",") {

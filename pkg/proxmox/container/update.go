@@ -45,7 +45,8 @@ func (p *planner) planSettings() error {
 	return nil
 }
 
-// checkCopied refuses a clone that died between two volumes and was unlocked by hand. Its empty slot would get a blank volume, or pass for done.
+// checkCopied refuses a clone that died between two volumes and was unlocked by hand. Its empty slot would otherwise get a
+// blank volume, or be taken for finished.
 func (p *planner) checkCopied() error {
 	if p.have.source == nil {
 		return nil

@@ -34,7 +34,7 @@ type Wish struct {
 	given proxmox.Params
 	// made is the id under which this task created the container, and reserved the one that a fleet means it to get.
 	made, reserved int
-	// whole has the task reach its state from any other and converge its settings, as a fleet does.
+	// whole makes the task reach its state from any other and always apply its settings, as a fleet does.
 	whole bool
 }
 
@@ -51,23 +51,28 @@ func (c *Wish) containerOptions() []argspec.Option {
 	return []argspec.Option{
 		{Name: "hostname", Into: &c.hostname, Selects: proxmox.BlankRemedy,
 			Doc: "The container's name, a DNS name. Without O(vmid) the container is found by it, so it must be unique.\n\n" +
-				"A container that is found by its id must have this name. Only a task that itself sets O(update) renames one."},
+				"A container that is found by its id must have this name. To rename it, set O(update) in the task itself; the default is " +
+				"not enough."},
 		{Name: "vmid", Into: &c.vmid, Selects: proxmox.BlankRemedy, Doc: "The container's id. A new one without it gets the next free id."},
 		{Name: "node", Into: &c.node, Doc: "The node on which to create the container. One that exists is found on any node, and stays there."},
 		{Name: "state", Into: &c.state, Default: "present", Choices: []any{"present", "absent", "stopped", "started", "restarted", "template"},
-			Doc: "V(present) creates or updates the container, and leaves the power state alone. V(restarted) leaves a stopped one off. V(template) converts it, for good.\n\n" +
-				"With O(ostemplate) or O(clone), or if the task itself sets O(update), the other states but V(absent) first do what V(present) does."},
+			Doc: "V(present) creates or updates the container, and leaves the power state alone. " +
+				"V(restarted) does not start a stopped container. V(template) converts it to a template, which cannot be undone.\n\n" +
+				"With O(ostemplate) or O(clone), or if the task itself sets O(update), every state except V(absent) first creates or " +
+				"updates the container."},
 		{Name: "update", Into: &c.update, Default: true,
 			Doc: "Applies the settings that differ to a container that exists. Otherwise differences only give a warning. " +
-				"A finished clone is only updated by a task that itself sets this option."},
+				"A task with O(clone) updates an existing copy only if it sets this option explicitly."},
 		{Name: "delete", Into: &c.remove,
 			Doc: "Keys to remove from the configuration, named as in the API. A mount point's volume becomes C(unusedN). Removing C(unusedN) destroys the volume."},
 		{Name: "force", Into: &c.force, Default: false,
-			Doc: "With V(present), destroys a stopped container that exists and makes it anew, on every run.\n\n" +
-				"With the other states, kills a container that has not shut down within O(timeout); V(absent) and V(template) leave a running one alone without it. " +
-				"Those two then also go ahead although another guest has attached one of its volumes."},
+			Doc: "With V(present), destroys an existing, stopped container and creates it again, on every run.\n\n" +
+				"With the other states, kills a container that has not shut down within O(timeout); without this option, V(absent) and " +
+				"V(template) leave a running container alone. With it, those two states also go ahead although another guest has " +
+				"attached one of its volumes."},
 		{Name: "timeout", Into: &c.Timeout, Default: proxmox.DefaultTimeout,
-			Doc: "Seconds to wait for each operation. Left at 30, whatever fills, copies or destroys a volume gets an hour.\n\nWith O(force), V(0) kills the container at once."},
+			Doc: "Seconds to wait for each operation. With the default, an operation that fills, copies or destroys a volume may take an " +
+				"hour. Any other value above 0 limits those too.\n\nWith O(force), V(0) kills the container at once."},
 		{Name: "purge", Into: &c.purge, Default: false,
 			Doc: "With V(absent), also takes the container out of HA, replication and backup jobs. One with an HA resource or a replication job cannot be removed without it."},
 		{Name: "destroy_unreferenced_disks", Into: &c.destroyUnreferenced, Default: false,
@@ -83,7 +88,8 @@ func (c *Wish) creationOptions() []argspec.Option {
 		{Name: "pubkey", Into: &c.keys, Doc: "The public SSH keys of root in a container that is made from O(ostemplate), one on each line. The server cannot change them later."},
 		{Name: "unprivileged", Into: &c.unprivileged, Default: true, Doc: "Whether a container that is made from O(ostemplate) is unprivileged. The server cannot change that later."},
 		{Name: "storage", Into: &c.storage, Default: "local",
-			Doc: "The storage for a new root disk that names none, and for all disks of a full clone. A clone of a task that leaves it out stays on its source's storages."},
+			Doc: "The storage for a new root disk that names none, and for all disks of a full clone. " +
+				"If the task leaves this out, a clone stays on its source's storages."},
 		{Name: "clone", Into: &c.clone, Selects: proxmox.BlankRemedy,
 			Doc: "The id of a container or template from which to copy a missing container. The copy gets all of the task's settings."},
 		{Name: "clone_type", Into: &c.cloneType, Default: "opportunistic", Choices: []any{"full", "linked", "opportunistic"},
@@ -155,14 +161,14 @@ func (c *Wish) finishes(guest *proxmox.Guest) bool {
 	return c.clone != 0 && guest.Bears(proxmox.CloneMark)
 }
 
-// mayConfigure tells whether the task has a say in the settings of a container that exists.
+// mayConfigure tells whether the task may change the settings of an existing container.
 func (c *Wish) mayConfigure(guest *proxmox.Guest) bool {
 	implied := c.clone == 0 && (c.state == "present" || c.ostemplate != "")
 	return !c.Absent() && (c.update && (implied || c.whole || c.run.Given("update")) || c.finishes(guest))
 }
 
-// renames tells that the task asks to give the container with its id another name.
-// A clone gets its name at birth, so there another name means another container.
+// renames tells whether the task renames the container that has its id. A clone is named when it is made, so for a clone
+// another name means another container.
 func (c *Wish) renames(guest *proxmox.Guest) bool {
 	return c.update && c.run.Given("update") && c.clone == 0 && !c.Absent() && c.selector.Confirm(guest) != nil
 }

@@ -27,7 +27,7 @@ type survey struct {
 	*source
 	client *proxmox.Client
 	run    *module.Run
-	// missing holds the nodes and guests that are left out, and silent the guests whose addresses are.
+	// missing holds the nodes and guests that are left out, and silent the guests whose addresses could not be read.
 	missing, silent inventory.Gaps
 }
 

@@ -156,7 +156,7 @@ func asFact(key string, value any) any {
 	if !isText || key == "description" {
 		return value
 	}
-	// This takes in scsihw, as the Python plugin does.
+	// The prefix scsi also matches scsihw, as it does in the Python plugin.
 	if slices.ContainsFunc([]string{"rootfs", "virtio", "sata", "ide", "scsi"}, func(bus string) bool { return strings.HasPrefix(key, bus) }) {
 		text = "disk_image=" + text
 	}
@@ -238,7 +238,7 @@ func (g *guest) address() string {
 			}
 		}
 	}
-	// A template's address is one that its clones have.
+	// A template gets no address, since its configured one really belongs to its clones.
 	if g.Template == "1" {
 		return ""
 	}

@@ -42,8 +42,8 @@ func (s *source) Spec() argspec.Spec {
 			Doc: "Sets C(ansible_host) of each node to the address of its interface with a gateway, or else to its address in the cluster."},
 		{Name: "exclude_nodes", Into: &s.skipNodes, Default: false, Doc: "Leaves out the nodes and their group."},
 		{Name: "exclude_vms", Into: &s.skipGuests, Default: false, Doc: "Leaves out the VMs and containers."},
-		{Name: "group_prefix", Into: &s.groupPrefix, Default: "proxmox_", Doc: "Begins the name of each group."},
-		{Name: "facts_prefix", Into: &s.factsPrefix, Default: "proxmox_", Doc: "Begins the name of each variable."},
+		{Name: "group_prefix", Into: &s.groupPrefix, Default: "proxmox_", Doc: "The prefix of each group's name."},
+		{Name: "facts_prefix", Into: &s.factsPrefix, Default: "proxmox_", Doc: "The prefix of each variable's name."},
 		{Name: "hostname", Type: argspec.Str,
 			Doc: "A template for the names of nodes and guests. It can use C(name) and C(type), and for a guest C(vmid), C(node), C(status), C(tags) and C(template)."},
 		{Name: "qemu_hostname", Type: argspec.Str, Doc: "Takes the place of O(hostname) for VMs."},
@@ -89,7 +89,7 @@ func (s *source) readURL() {
 	*s.url = text
 }
 
-// safe spells a name as groups and variables need it.
+// safe turns a name into one that is valid for groups and variables.
 func safe(prefix, name string) string {
 	return strings.Map(func(r rune) rune {
 		switch {

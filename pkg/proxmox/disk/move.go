@@ -14,8 +14,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
-// isOnTarget tells that a drive has the storage and format of the move. Only file storages
-// have a choice of formats, and show it in the volume's name.
+// isOnTarget tells whether a drive already has the storage and format of the move. Only file storages have a choice of
+// formats, and show it in the volume's name.
 func (d *Wish) isOnTarget(drive property.Items) bool {
 	return drive.Storage() == d.targetStorage && (d.format == "" || path.Ext(drive["file"]) == "."+d.format || path.Dir(drive["file"]) == ".")
 }

@@ -32,7 +32,7 @@ func (d *Wish) volume(guest *proxmox.Guest) string {
 	return guest.OwnVolume(d.key, cmp.Or(guest.Config[d.key], string(guest.Pending[d.key].Value)))
 }
 
-// importsUnconverted tells an import into a template that was cut short before it became a base volume.
+// importsUnconverted detects an import into a template that was cut short before it became a base volume.
 func (d *Wish) importsUnconverted(guest *proxmox.Guest) bool {
 	return d.importFrom != "" && guest.State == proxmox.Template && guest.PlainDisks()[d.key] != ""
 }

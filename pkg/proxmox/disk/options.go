@@ -19,7 +19,7 @@ type driveOption struct {
 	choices []any
 	// needs is the option without which this one means nothing.
 	needs string
-	// obsolete options are dropped by the server, so they could never settle.
+	// obsolete marks an option that the server drops, so that setting it would be a change on every run.
 	obsolete bool
 	doc      string
 
@@ -45,7 +45,7 @@ func driveOptions() []driveOption {
 		{name: "ro", kind: flag, doc: "Keeps the guest from writing."},
 		{name: "scsiblock", kind: flag, doc: "Passes SCSI commands straight to a block device of the node."},
 		{name: "serial", kind: text, doc: "The serial number that the guest sees, up to 20 bytes. It is percent-encoded unless it is already."},
-		{name: "shared", kind: flag, doc: "Vouches that every node reaches this volume, although its storage is local."},
+		{name: "shared", kind: flag, doc: "Tells the server that every node can reach this volume, although its storage is local."},
 		{name: "snapshot", kind: flag, doc: "Throws the guest's writes away when the VM stops."},
 		{name: "ssd", kind: flag, doc: "Tells the guest that the disk does not rotate."},
 		{name: "wwn", kind: text, doc: "The World Wide Name: C(0x) and 16 hexadecimal digits."},

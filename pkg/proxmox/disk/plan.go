@@ -86,11 +86,11 @@ func (p *planner) set(action string, drive property.Items, more ...module.Change
 	p.write(action, proxmox.Params{p.key: value}, append(more, proxmox.Change(p.key, p.value, value))...)
 }
 
-// holdsData tells a volume that the server keeps when it leaves its slot.
+// holdsData tells whether the slot has a volume that the server keeps when it is detached.
 func (p *planner) holdsData() bool { return p.value != "" && !p.drive.IsCD() && !p.drive.IsCloudInit() }
 
-// leftOver is the diff of what becomes of a volume that leaves its slot. The server keeps the VM's own disk
-// as unused, in a slot that it picks, and destroys a cloud-init drive.
+// leftOver returns the diff for a volume that leaves its slot. The server keeps the VM's own disk as unused, in a slot that
+// it picks, and destroys a cloud-init drive.
 func (p *planner) leftOver() []module.Change {
 	volume := p.volume(p.guest)
 	if volume == "" || (property.Items{"file": volume}).IsCloudInit() {
@@ -227,7 +227,8 @@ func (p *planner) planRemoval() error {
 		return nil
 	case destroys:
 		p.guard()
-		// A disk that was never attached only becomes unused, whatever force says.
+		// A disk that was never attached only becomes unused, even with force. So its unused slot is deleted in the same
+		// call.
 		if p.guest.AwaitsVolume(p.key) && p.volume(p.guest) != "" && !p.drive.IsCloudInit() {
 			params["delete"] += "," + p.nextUnusedSlot()
 		}
@@ -237,7 +238,7 @@ func (p *planner) planRemoval() error {
 	case isUnused(p.key):
 		p.say("Disk %s already detached in VM %d")
 		return nil
-	case p.value == "" && pending.Delete != "2": // a destruction that still waits becomes a detachment
+	case p.value == "" && pending.Delete != "2": // A pending destruction is turned into a detachment.
 		p.say("Disk %s not present in VM %d config")
 		return nil
 	default:
@@ -255,7 +256,8 @@ func (p *planner) planRemoval() error {
 	return nil
 }
 
-// nextUnusedSlot is where the server puts a volume that leaves its slot. The write's digest keeps that true.
+// nextUnusedSlot predicts where the server puts a volume that leaves its slot. The write's digest makes it fail if that has
+// changed.
 func (p *planner) nextUnusedSlot() string {
 	for key, value := range p.guest.Config {
 		if isUnused(key) && proxmox.VolumeIn(key, value) == p.volume(p.guest) {

@@ -42,7 +42,8 @@ func (d *Wish) Spec() argspec.Spec {
 				Doc: "V(present) makes the drive or sets its options. V(resized) grows it to O(size). V(moved) takes it to O(target_storage) or O(target_vmid).\n\n" +
 					"V(detached) keeps the volume as C(unusedN). V(absent) destroys it."},
 			{Name: "create", Into: &d.create, Default: "regular", Choices: []any{"disabled", "regular", "forced"},
-				Doc: "Whether V(present) makes a disk: never, in an empty slot, or (V(forced)) on every run, which leaves the old one as C(unusedN)."},
+				Doc: "When V(present) makes a disk. V(disabled) never makes one, and V(regular) makes one if the slot is empty. " +
+					"V(forced) makes one on every run, and keeps the old disk as C(unusedN)."},
 			{Name: "storage", Into: &d.storage, Doc: "The storage for a new disk."},
 			{Name: "size", Into: &d.size, AnyScalar: true, Doc: "For a new disk, GiB as in C(32), or with a unit as in C(512M); C(cloudinit) makes the cloud-init drive.\n\n" +
 				"For V(resized), the size with a unit, as in C(40G); a bare number is bytes, and is refused under 1 MiB. C(+8G) adds that much on every run."},

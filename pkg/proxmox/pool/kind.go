@@ -7,7 +7,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
 )
 
-// Kind makes the pools a section of fleets and exports. A pool holds permissions, which no task can bring back.
+// Kind makes the pools a section of fleets and exports. They count as holding data, because no task can restore a pool's
+// permissions.
 func Kind() module.Kind[*proxmox.Client] {
 	return module.Kind[*proxmox.Client]{
 		Section: "pools", Module: "proxmox_pool", HoldsData: true, List: listAll,

@@ -36,7 +36,7 @@ func (m *member) Spec() argspec.Spec {
 	}
 }
 
-// selector takes a number for an id.
+// selector treats a number as an id, and anything else as a name.
 func (m member) selector() proxmox.Selector {
 	if id, err := strconv.Atoi(m.guest); err == nil {
 		return proxmox.Selector{ID: id, Containers: true}
@@ -89,7 +89,7 @@ func (m *Members) Locks() []string { return m.client.LocksOn("pool", m.pool) }
 type roster struct {
 	// pool is nil if it is missing.
 	pool *proxmox.Pool
-	// named holds the task's members that exist, guests by id. Absent says which do not.
+	// named holds the task's members that exist, with guests given by id. absent has an error for each that does not.
 	named  []member
 	absent []error
 	// elsewhere maps the ids of named guests to the other pools that they are in.

@@ -25,7 +25,7 @@ func ContainerFamily(key string) string {
 	return family
 }
 
-// IsMount tells the keys that attach a volume, or a path of the node, to a container.
+// IsMount tells whether a key attaches a volume, or a path of the node, to a container.
 func IsMount(key string) bool { return key == "rootfs" || ContainerFamily(key) == "mp" }
 
 // ContainerFormatOf is FormatOf for the keys of a container.
@@ -45,7 +45,7 @@ func ContainerFormatOf(key string) (Format, bool) {
 	return Format{}, false
 }
 
-// SameForContainer is Same for the keys of a container. One without cores has all of the node's.
+// SameForContainer is Same for the keys of a container. An unset cores means all of the node's, so it has no default.
 func SameForContainer(key, a, b string) bool {
 	if format, ok := ContainerFormatOf(key); ok {
 		first, errFirst := format.Parse(a)

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// inMegabytes turns bps, bps_rd and bps_wr into the limits that the server stores. Left to the server, their values are lost.
+// inMegabytes converts bps, bps_rd and bps_wr to the mbps limits that the server stores. The server's own conversion loses
+// their values.
 func inMegabytes(key, value string) Items {
 	bytes, err := strconv.ParseFloat(value, 64)
 	if err != nil || !among(key, "bps bps_rd bps_wr") {
@@ -17,7 +18,7 @@ func inMegabytes(key, value string) Items {
 	return Items{"m" + key: strconv.FormatFloat(bytes/float64(MiB), 'f', -1, 64)}
 }
 
-// busesWith is empty for an option that every disk has.
+// busesWith lists the buses that support a drive option, or returns "" if all do.
 func busesWith(option string) string {
 	switch option {
 	case "ssd", "wwn":
@@ -32,7 +33,7 @@ func busesWith(option string) string {
 	return ""
 }
 
-// FitDrive drops the options that a slot's bus lacks if they are switched off, and refuses what else the server would.
+// FitDrive drops switched-off options that the slot's bus does not support, and refuses anything else that the server would.
 func FitDrive(key string, drive Items) error {
 	bus := Family(key)
 	for _, option := range slices.Sorted(maps.Keys(drive)) {
@@ -58,7 +59,8 @@ func FitDrive(key string, drive Items) error {
 	return nil
 }
 
-// CheckBursts refuses a whole drive that has a burst without its limit. The server overlooks that for iops_max and its kin.
+// CheckBursts refuses a whole drive that has a burst option without its limit. The server does not check that for iops_max,
+// iops_rd_max and iops_wr_max.
 func CheckBursts(drive Items) error {
 	for _, option := range slices.Sorted(maps.Keys(drive)) {
 		limit := restsOn(option)
@@ -81,9 +83,9 @@ func restsOn(option string) string {
 
 func (i Items) limits(option string) bool { return i[option] != "" && number(i[option]) != "0" }
 
-// MergeDrive lays options over a drive's, in a new map. An empty value removes its option, as does 0 for queues.
-// A total limit replaces those for reads and writes and the other way round, since QEMU takes only one kind.
-// A burst goes with its limit.
+// MergeDrive returns a drive's options with the wanted ones applied, in a new map. An empty value removes its option, as
+// does 0 for queues. A total limit replaces those for reads and writes and the other way round, since QEMU takes only one
+// kind. Removing a limit removes its burst too.
 func MergeDrive(have, want Items) Items {
 	merged := maps.Clone(have)
 	maps.Copy(merged, want)
@@ -95,7 +97,7 @@ func MergeDrive(have, want Items) Items {
 			lifted = append(lifted, unit)
 		}
 	}
-	// In this order a burst is judged before its length.
+	// Sorting by the length of the name handles each burst option before its _length option.
 	for _, option := range slices.SortedFunc(maps.Keys(merged), func(a, b string) int { return len(a) - len(b) }) {
 		_, given := want[option]
 		orphaned := have.limits(restsOn(option)) && !merged.limits(restsOn(option))

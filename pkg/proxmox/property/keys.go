@@ -34,7 +34,7 @@ func Slots(family string) int {
 	}[family]
 }
 
-// IsDrive tells the keys that attach a volume to a VM.
+// IsDrive tells whether a key attaches a volume to a VM.
 func IsDrive(key string) bool { return among(Family(key), "ide sata scsi virtio efidisk tpmstate") }
 
 // FormatOf gives the format of a key whose value is a property string.

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// Tags joins tags as the server stores them, and refuses one that it would.
+// Tags joins tags as the server stores them, and refuses a tag that the server would refuse.
 func Tags(words string) (string, error) {
 	for _, tag := range List(words) {
 		if strings.ContainsAny(tag[:1], "-+.") || strings.ContainsFunc(tag, func(r rune) bool { return !isAlphanumeric(r) && !strings.ContainsRune("_-+.", r) }) {

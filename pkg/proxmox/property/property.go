@@ -14,9 +14,9 @@ import (
 
 // Format is the grammar of one kind of property string.
 type Format struct {
-	// bare is the key of the item that may go without one.
+	// bare is the key of the one item that may be written without its key.
 	bare string
-	// defaults are the items that mean the same as their absence, beside switches that are off.
+	// defaults lists the items that mean the same as being absent. Switches that are off need not be listed.
 	defaults string
 }
 

@@ -78,14 +78,14 @@ func (i Items) Allocation() (Size, bool) {
 	return size, err == nil && strings.Trim(name, "0123456789.") == ""
 }
 
-// IsCloudInit tells a cloud-init drive, or the wish for one.
+// IsCloudInit tells whether this is a cloud-init drive, or a request for one.
 func (i Items) IsCloudInit() bool {
 	name := path.Base(i.volumeName())
 	name = strings.TrimSuffix(name, path.Ext(name))
 	return i.volumeName() == "cloudinit" || (strings.HasPrefix(name, "vm-") && strings.HasSuffix(name, "-cloudinit"))
 }
 
-// IsCD tells a drive that holds nothing of the VM's own.
+// IsCD tells whether this is a CD drive, and so holds none of the VM's own data.
 func (i Items) IsCD() bool {
 	return (i["media"] == "cdrom" || i["file"] == "cdrom") && !i.IsCloudInit()
 }

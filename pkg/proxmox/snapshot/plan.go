@@ -125,7 +125,8 @@ func (s *Wish) planCreation(plan *module.Plan, have history) error {
 	return nil
 }
 
-// remove forces out a snapshot that was never finished. The server would fail at the first disk that lacks it, and leave the guest locked.
+// remove deletes a snapshot, and forces that if it was never finished. Otherwise the server would fail at the first disk
+// that lacks it, and leave the guest locked.
 func (s *Wish) remove(ctx context.Context, guest *proxmox.Guest, snapshot *proxmox.Snapshot, force bool) error {
 	params := proxmox.Params{}.Flag("force", force || snapshot.SnapState == "prepare")
 	return s.write(ctx, http.MethodDelete, guest.SnapshotPath(snapshot.Name, ""), params)

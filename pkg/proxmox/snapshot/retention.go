@@ -18,8 +18,8 @@ func awaitsPruning(snapshot *proxmox.Snapshot) bool {
 	return strings.HasPrefix(snapshot.Description, pruningMark)
 }
 
-// excess picks, from the snapshots before a new one, those that retention does not keep. An incomplete one
-// takes no good one's place. The one that a running backup of a container reads is left to that backup.
+// excess picks the older snapshots that retention does not keep. An incomplete snapshot does not count towards the number
+// kept. The snapshot "vzdump" is left alone, because a running backup of a container reads it.
 func excess(older []*proxmox.Snapshot, retention int) []*proxmox.Snapshot {
 	if retention == 0 {
 		return nil

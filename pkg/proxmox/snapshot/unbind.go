@@ -17,8 +17,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
 )
 
-// notePrefix heads the description of a container while its mount points are away,
-// so that they outlive an interrupted task.
+// notePrefix begins a note in a container's description that lists its mount points while they are detached. A later run
+// restores them from it if the task is interrupted.
 const notePrefix = "brisk.virt: run proxmox_snap again to restore "
 
 // note is what has to be put back.
@@ -47,7 +47,7 @@ func mounts(guest *proxmox.Guest) proxmox.Params {
 	return found
 }
 
-// lacking lists the mount points that are still away.
+// lacking lists the mount points that are still detached.
 func (n note) lacking(guest *proxmox.Guest) proxmox.Params {
 	away := maps.Clone(n.Mounts)
 	maps.DeleteFunc(away, func(key, _ string) bool { return guest.Config[key] != "" })
@@ -75,7 +75,7 @@ func (s *Wish) checkUnbind(guest *proxmox.Guest) error {
 	return nil
 }
 
-// withoutMounts puts the mount points back even if the snapshot fails.
+// withoutMounts detaches the mount points while create runs. It puts them back even if the snapshot fails.
 func (s *Wish) withoutMounts(guest *proxmox.Guest, create func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		if err := s.client.ReadConfig(ctx, guest); err != nil {

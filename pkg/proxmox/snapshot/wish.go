@@ -34,17 +34,19 @@ func (s *Wish) Spec() argspec.Spec {
 			Doc: "The snapshot's name: a letter, then letters, digits, C(_) and C(-), 2 to 40 in all."},
 		{Name: "state", Into: &s.state, Default: "present", Choices: []any{"present", "absent", "rollback"},
 			Doc: "V(rollback) puts the guest back to the snapshot on every run, and leaves it stopped unless the snapshot has its memory."},
-		{Name: "description", Into: &s.description, Doc: "A note on a new snapshot."},
+		{Name: "description", Into: &s.description, Verbatim: true, Doc: "A note on a new snapshot."},
 		{Name: "vmstate", Into: &s.vmstate, Default: false, Doc: "Saves the memory of a running VM too."},
 		{Name: "retention", Into: &s.retention, Default: 0,
 			Doc: "After making the snapshot, removes the guest's oldest ones, whatever their names, until this many are left. V(0) keeps all.\n\n" +
-				"Incomplete snapshots do not count as left. A pruning that was interrupted is finished by the next run."},
+				"Incomplete snapshots do not count towards that number. A pruning that was interrupted is finished by the next run."},
 		{Name: "force", Into: &s.force, Default: false, Doc: "Drops a snapshot from the configuration even if the storage cannot remove its data. " +
 			"With V(rollback), goes ahead although another guest has attached one of the disks."},
 		{Name: "unbind", Into: &s.unbind, Default: false,
-			Doc: "Takes a container's mount points away for the snapshot and puts them back, stopping the container meanwhile. Only for C(root@pam) with a password."},
+			Doc: "Removes a container's mount points for the snapshot, and puts them back afterwards. " +
+				"The container is stopped for that time. Only for C(root@pam) with a password."},
 		{Name: "timeout", Into: &s.Timeout, Default: proxmox.DefaultTimeout,
-			Doc: "Seconds to wait for each operation. Left at 30, making, removing or restoring a snapshot gets an hour."},
+			Doc: "Seconds to wait for each operation. With the default, making, removing or restoring a snapshot may take an hour. " +
+				"Any other value above 0 limits those too."},
 	}}
 }
 

@@ -21,7 +21,7 @@ func Kind() module.Kind[*proxmox.Client] {
 	}
 }
 
-// named also takes name, under which an export gives the name of an object that it had to key otherwise.
+// named also accepts the option name. An export sets that when it cannot use the object's name as the key.
 func named(key string, args map[string]any) {
 	if args["template"] == nil {
 		args["template"] = cmp.Or(args["name"], any(key))
@@ -32,7 +32,7 @@ func named(key string, args map[string]any) {
 // sweep drops force, which was meant to replace the file and not to take it from its users.
 func sweep(args map[string]any, _ bool) { delete(args, "force") }
 
-// names are what a guest may call the file.
+// names lists the names by which a guest may refer to the file.
 func (w *Wish) names() []module.Ref {
 	return slices.Compact([]module.Ref{proxmox.FileRef(w.folder() + w.name), proxmox.FileRef(w.volume())})
 }

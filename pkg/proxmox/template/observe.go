@@ -30,10 +30,10 @@ type snapshot struct {
 	node string
 	// lacking is set if the node has no such storage.
 	lacking []error
-	// file is nil if it is missing, and staged unless a replacement was cut short.
+	// file is nil if the file is missing. staged is nil unless a replacement was cut short.
 	file, staged *proxmox.File
 	condition    condition
-	// size is that of src, and unsendable says why there is none.
+	// size is the size of src, and unsendable says why src cannot be read.
 	size       int64
 	unsendable error
 	// appliance is the node's entry for a template of that name, if it was needed and there is one.
@@ -57,15 +57,27 @@ func (w *Wish) Observe(ctx context.Context) (have snapshot, err error) {
 	if err := w.observeFile(ctx, &have); err != nil || w.placed {
 		return have, err
 	}
-	if w.Absent() && have.file != nil && w.content == "iso" {
-		have.sharing, err = w.client.Sharing(ctx, proxmox.Place{Node: have.node}, have.file.VolID)
-	} else if !w.Absent() {
+	if w.content == "iso" {
+		have.sharing, err = w.client.Sharing(ctx, proxmox.Place{Node: have.node}, w.doomed(have)...)
+	}
+	if err == nil && !w.Absent() {
 		err = w.observeContents(ctx, &have)
 	}
 	if err != nil {
 		return have, err
 	}
 	return have, w.observeDenials(ctx, &have)
+}
+
+// doomed lists the files that go for good. Somebody may have made do with the first copy of a replacement that failed.
+func (w *Wish) doomed(have snapshot) (volumes []string) {
+	if w.Absent() && have.file != nil {
+		volumes = append(volumes, have.file.VolID)
+	}
+	if have.staged != nil {
+		volumes = append(volumes, have.staged.VolID)
+	}
+	return volumes
 }
 
 func sizeOf(name string) (int64, error) {
@@ -147,8 +159,8 @@ func (w *Wish) expected(have snapshot) (algorithm, sum string) {
 	return w.algorithm, w.checksum
 }
 
-// observeLastUpload tells a short file that an upload is still writing, or died over, from one that is just another.
-// The node that takes an upload copies it to its place, so the file has its name before it is whole.
+// observeLastUpload finds out whether a short file is from an upload that is still running or has died, or is just a
+// different file. The node copies an upload to its final place, so the file has its name before it is complete.
 func (w *Wish) observeLastUpload(ctx context.Context, have *snapshot) error {
 	tasks, err := w.client.Tasks(ctx, "localhost", "source=all&typefilter=imgcopy&limit=20")
 	isForFile := func(line string) bool {
@@ -172,8 +184,8 @@ func (w *Wish) observeLastUpload(ctx context.Context, have *snapshot) error {
 	return err
 }
 
-// verify has the node compare a stored file with a checksum. A download does just that to a file that exists,
-// and this one has no address from which it could write one.
+// verify has the node compare a stored file with a checksum. It asks for a download, which only verifies a file that already
+// exists. The URL is empty, so that nothing can be written.
 func (w *Wish) verify(ctx context.Context, node, name, algorithm, sum string) (condition, error) {
 	if name != proxmox.StoredName(name) {
 		return unreadable, nil

@@ -19,11 +19,16 @@ func (w *Wish) Plan(have snapshot) (plan module.Plan, err error) {
 	if have.file != nil {
 		volume = have.file.VolID
 	}
+	// Only beside state: absent does force speak of users.
+	if w.Absent() {
+		have.sharing.Guard(&plan, w.force)
+	} else {
+		have.sharing.GuardStrictly(&plan)
+	}
 	switch {
 	case w.Absent() && have.file == nil:
 		plan.Missing, msg = have.lacking, "is already deleted"
 	case w.Absent():
-		have.sharing.Guard(&plan, w.force)
 		plan.Destroy("delete", func(ctx context.Context) error { return w.client.DeleteFile(ctx, have.node, volume) }, proxmox.Destroyed(volume)...)
 		plan.Ends, msg = w.names(), "deleted"
 	case have.file == nil, have.condition == halfCopied, w.force && have.condition != matches:
@@ -43,7 +48,7 @@ func (w *Wish) Plan(have snapshot) (plan module.Plan, err error) {
 	return plan, err
 }
 
-// assessStored says what is known against a file that the task leaves as it is.
+// assessStored reports any known problem with a file that the task leaves as it is.
 func (w *Wish) assessStored(plan *module.Plan, have snapshot) {
 	switch otherSize := have.size != 0 && have.size != have.file.Size; {
 	case have.condition == matches:
@@ -80,7 +85,7 @@ func (w *Wish) planTransfer(plan *module.Plan, have snapshot) (done string, err 
 		if w.algorithm == "sha512" && !strings.EqualFold(w.checksum, cmp.Or(have.appliance.SHA512, w.checksum)) {
 			return done, errors.New("the node lists another checksum for the appliance; correct checksum, or leave it out")
 		} else if w.checksum != "" && w.algorithm != "sha512" {
-			// The route for appliances only compares the node's own checksum.
+			// The API for appliances only verifies the node's own checksum, not the task's.
 			break
 		}
 		do = func(ctx context.Context) error {

@@ -48,8 +48,9 @@ func (w *Wish) download(ctx context.Context, node, name string, source proxmox.P
 	return err
 }
 
-// replace transfers the file twice, since the server cannot rename one. A download never overwrites, and an upload
-// that fails to overwrite removes the file. So the first copy is whole before the old file goes, and stays until the second is.
+// replace transfers the file twice, since the server cannot rename one. A download never overwrites, and a failed upload
+// removes the file that it was to overwrite. So a staged copy is completed before the old file is removed, and is kept until
+// the final copy is complete.
 func (w *Wish) replace(ctx context.Context, have snapshot, source proxmox.Params, fetch func(context.Context) error) (err error) {
 	staged := w.folder() + w.stagedName()
 	if have.staged != nil {

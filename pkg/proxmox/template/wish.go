@@ -42,17 +42,20 @@ func (w *Wish) Spec() argspec.Spec {
 				Doc: "V(vztmpl) is a container template, and V(import) a disk image or an OVA for C(import-from)."},
 			{Name: "template", Into: &w.name, Selects: proxmox.BlankRemedy,
 				Doc: "The file's name on the storage, by default the last part of O(src) or O(url). The server writes C(_) for each character but letters, digits and C(.-).\n\n" +
-					"Without those two, a missing container template is downloaded from the node's list of appliances."},
+					"Without a file or a URL, a missing container template is downloaded from the node's list of appliances."},
 			{Name: "src", Into: &w.src, Type: argspec.Path, Doc: "A file to upload, on the host that runs the module. It is streamed, whatever its size."},
 			{Name: "url", Into: &w.url, Doc: "An HTTP or HTTPS address from which the node downloads the file."},
 			{Name: "checksum", Into: &w.checksum,
-				Doc: "The file's checksum in hexadecimal. The node compares a new file with it, and on every run the one that it has."},
+				Doc: "The file's checksum in hexadecimal. The node verifies a new file against it, and on every run also the file that is " +
+					"already stored."},
 			{Name: "checksum_algorithm", Into: &w.algorithm, Choices: []any{"md5", "sha1", "sha224", "sha256", "sha384", "sha512"}, Doc: "The kind of O(checksum)."},
 			{Name: "force", Into: &w.force, Default: false,
-				Doc: "Replaces a file that exists, on every run, unless it has O(checksum). The old file stays until the new one is whole.\n\n" +
+				Doc: "Replaces an existing file on every run. If the task has O(checksum), a file that matches it is kept. " +
+					"The old file stays until the new one is whole.\n\n" +
 					"With V(absent), also removes an ISO that is in a VM's drive."},
 			{Name: "state", Into: &w.state, Default: "present", Choices: []any{"present", "absent"}, Doc: "V(absent) removes the file."},
-			{Name: "timeout", Into: &w.Timeout, Default: proxmox.DefaultTimeout, Doc: "Seconds to wait for each of the node's tasks. Left at 30, each gets an hour. Sending the file does not count."},
+			{Name: "timeout", Into: &w.Timeout, Default: proxmox.DefaultTimeout, Doc: "Seconds to wait for each of the node's tasks. " +
+				"With the default, each may take an hour. Any other value above 0 is taken as it is. Sending the file does not count."},
 		},
 		RequiredTogether:  [][]string{{"checksum", "checksum_algorithm"}},
 		MutuallyExclusive: [][]string{{"src", "url"}},
@@ -92,7 +95,7 @@ func (w *Wish) checkOptions() error {
 		return nil
 	}
 	// A line of a checksum file has the file's name after the sum.
-	sum, _, _ := strings.Cut(strings.TrimSpace(w.checksum), " ")
+	sum, _, _ := strings.Cut(strings.Join(strings.Fields(w.checksum), " "), " ")
 	w.checksum = strings.TrimPrefix(strings.ToLower(sum), w.algorithm+":")
 	digits := map[string]int{"md5": 32, "sha1": 40, "sha224": 56, "sha256": 64, "sha384": 96, "sha512": 128}[w.algorithm]
 	if _, err := hex.DecodeString(w.checksum); err != nil || len(w.checksum) != digits {

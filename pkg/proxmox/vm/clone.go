@@ -22,14 +22,16 @@ func bootDevices(guest *proxmox.Guest) []string {
 	return append(property.List(boot["order"]), guest.Config["bootdisk"])
 }
 
-// mayLackDrives tells the signs of a clone that died between two disks, and was then unlocked by hand.
-// The server writes the copy's configuration after each disk, and takes a disk that is removed out of the boot order.
+// mayLackDrives detects a clone that may have died between two disks and then been unlocked by hand. The server writes the
+// copy's configuration after each disk. It takes a removed disk out of the boot order, so a boot device without a disk is a
+// sign.
 func mayLackDrives(guest *proxmox.Guest) bool {
 	return guest.Bears(proxmox.CloneMark) ||
 		slices.ContainsFunc(bootDevices(guest), func(key string) bool { return property.IsDrive(key) && guest.Config[key] == "" })
 }
 
-// checkCopied refuses such a clone, whose empty slot would otherwise get a blank disk or pass for done.
+// checkCopied refuses a clone that died between two disks. Its empty slot would otherwise get a blank disk, or be taken for
+// finished.
 func (p *planner) checkCopied() error {
 	if p.have.origin == nil {
 		return nil
@@ -55,7 +57,7 @@ func (p *planner) planClone() error {
 	changes := p.birth()
 	if source == nil {
 		p.Missing = append(p.Missing, module.About(p.source.Refs()[0], fmt.Errorf("source of the clone: %w", p.source.Missing())))
-		// A plan that lacks something is only shown, so the step has nothing to do.
+		// A plan with a missing dependency is never carried out, so the step needs no function.
 		p.Add("clone", nil, append(changes, module.Changed(nil, p.clone, "source"), proxmox.Change("name", "", p.name))...)
 		if _, named := p.wanted["name"]; len(p.wanted) > 1 || len(p.wanted) == 1 && !named || p.template {
 			p.planFinish()
@@ -103,7 +105,7 @@ func (p *planner) planClone() error {
 	return nil
 }
 
-// planFinish shows the task's own words in the diff, since the copy's volumes and addresses are not known yet.
+// planFinish shows the values in the diff as the task gives them, since the copy's volumes and addresses are not known yet.
 func (p *planner) planFinish() {
 	var changes []module.Change
 	for key, value := range p.wanted {
@@ -125,7 +127,7 @@ func (p *planner) copy(ctx context.Context, id int, unfinished, detours bool) er
 	}
 	params.Set("name", p.name).Set("pool", p.pool).Set("snapname", p.snapname).Set("storage", p.storage).Set("format", p.format)
 	if detours && len(p.have.sourceStorages.Lacking(p.storage)) > 0 {
-		delete(params, "storage") // the migration sees to it
+		delete(params, "storage") // the migration moves the disks to that storage
 	}
 	if p.guest.Node != source.Node {
 		params["target"] = p.guest.Node

@@ -12,7 +12,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
-// difference is what sets a configuration apart from the task's settings.
+// difference describes how a configuration differs from the task's settings.
 type difference struct {
 	have map[string]string
 	// set holds the values to write. An empty one removes its key.
@@ -20,7 +20,7 @@ type difference struct {
 	grow map[string]property.Size
 	// guarded lists the occupied slots that differ, and that the task may not touch.
 	guarded []string
-	// kept explains each wish that would cost data, and is never granted.
+	// kept has an explanation for each requested change that would lose data. Such changes are never made.
 	kept []string
 }
 
@@ -43,7 +43,7 @@ func compare(wanted proxmox.Params, have map[string]string, password passwordChe
 				d.set[key] = want
 			}
 		}
-		// An import's growth is a part of the import, which a task may have been cut off from.
+		// Growing an imported disk is not guarded. It is part of the import, which an earlier task may not have finished.
 		grows := d.grow[key] != 0 && drive(want)["import-from"] == ""
 		if _, differs := d.set[key]; (differs || grows) && occupied && isGuarded(key) && !unsafe {
 			delete(d.set, key)
@@ -164,19 +164,19 @@ func (d *difference) compareDrive(key, value string) {
 	}
 }
 
-// volumeID sees through the renaming of a template's disks.
+// volumeID returns a volume's name in a form that does not change when its VM becomes a template.
 func volumeID(drive property.Items) string {
 	return strings.NewReplacer(":base-", ":vm-", "/base-", "/vm-").Replace(drive["file"])
 }
 
-// keys lists all that differs, granted or not.
+// keys lists every key that differs, whether or not the task may change it.
 func (d *difference) keys() []string {
 	keys := slices.Concat(slices.Collect(maps.Keys(d.set)), slices.Collect(maps.Keys(d.grow)), d.guarded)
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
 
-// result is a key's value once the difference is gone.
+// result returns a key's value after the changes are applied.
 func (d *difference) result(key string) string {
 	value, written := d.set[key]
 	if !written {
@@ -199,7 +199,7 @@ func (d *difference) changes() (changes []module.Change) {
 	return changes
 }
 
-// storages lists where the drives among some settings get a volume that they lack so far.
+// storages lists the storages on which the drives among the settings get a new volume.
 func storages(settings proxmox.Params, have map[string]string) (names []string) {
 	for key, value := range settings {
 		if wanted := drive(value); property.IsDrive(key) && wanted["file"] != drive(have[key])["file"] && wanted.Storage() != "" {

@@ -107,7 +107,7 @@ func (p *planner) create(ctx context.Context, id int, config proxmox.Params) err
 	if _, given := p.wanted["args"]; p.defaults == "compatibility" && p.archive == "" && p.client.IsRoot() && !given {
 		params["args"] = fmt.Sprintf("-serial unix:/var/run/qemu-server/%d.serial,server,nowait", id)
 	}
-	// A description would replace that of the backup.
+	// A restore gets no mark here, because a description would replace that of the backup.
 	if p.archive == "" {
 		params.Set("description", proxmox.WithMark(params["description"], proxmox.EarlyMark(p.run.Owner(), id, p.name)))
 	}

@@ -39,7 +39,7 @@ func (p *planner) planDetour() (needed bool, err error) {
 	}
 	switch {
 	case len(p.have.storages.Lacking(p.storage)) > 0:
-		return false, nil // the caller says so
+		return false, nil // the caller reports this
 	case len(local) == 0 && !p.have.storages.IsLocal(p.storage) && len(there.Lacking(p.storage)) == 0:
 		return false, nil
 	case !p.full:

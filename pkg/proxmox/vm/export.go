@@ -19,7 +19,7 @@ import (
 // serverOwned are the keys that the server sets by itself, or that an entry says in another way.
 const serverOwned = "name template lock meta parent vmgenid vmstate snaptime runningmachine runningcpu running-nets-host-mtu"
 
-// export describes a VM as an entry. Each of its own disks stands as the wish for a new one of that size.
+// export describes a VM as an entry. Each of its own disks becomes a request for a new one of that size.
 func (v *Wish) export(ctx context.Context, guest *proxmox.Guest) (module.Data, error) {
 	if guest.Finished() != nil || guest.LacksSettings() {
 		v.run.Warn(fmt.Sprintf("VM %d is left out, since it is not finished", guest.ID))
@@ -47,7 +47,7 @@ func (v *Wish) export(ctx context.Context, guest *proxmox.Guest) (module.Data, e
 	return entry, nil
 }
 
-// exportValue is empty for what the server would choose anyway.
+// exportValue returns a key's value for an export, or "" if the server would choose that value anyway.
 func (v *Wish) exportValue(ctx context.Context, guest *proxmox.Guest, key string) (string, error) {
 	switch value := guest.Config[key]; {
 	case (key == "cipassword" || key == "args") && !v.run.Reveals():
@@ -74,7 +74,7 @@ func (v *Wish) exportValue(ctx context.Context, guest *proxmox.Guest, key string
 	}
 }
 
-// isLetters knows the old form of a boot order, such as cdn.
+// isLetters tells whether a boot order has the old form, such as cdn.
 func isLetters(boot string) bool {
 	return strings.TrimSpace(boot) != "" && !strings.Contains(boot, "order=")
 }
@@ -141,7 +141,7 @@ func (v *Wish) place(entry module.Data, guest *proxmox.Guest, key, value string)
 	entry[holder].(module.Data)[key] = value
 }
 
-// decode is the reverse of the way from an option's value to the API's.
+// decode converts an API value back to the option's value.
 func (s *setting) decode(value string) (typed any, fits bool) {
 	switch {
 	case s.sub != nil:

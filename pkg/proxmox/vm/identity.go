@@ -9,8 +9,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox"
 )
 
-// renames tells that the task asks to give the VM with its id another name.
-// A clone or restore gets its name at birth, so there another name means another VM.
+// renames tells whether the task renames the VM that has its id. A clone or restore is named when it is made, so for those
+// another name means another VM.
 func (v *Wish) renames(guest *proxmox.Guest) bool {
 	return v.update && !v.keepsName && v.shapes() && v.clone == "" && v.archive == "" && v.selector.Confirm(guest) != nil
 }
@@ -45,12 +45,13 @@ func (p *planner) checkIdentity() error {
 	return mismatch
 }
 
-// leavesAsItIs tells that the task only asks for the VM to exist or to run, and that it does.
+// leavesAsItIs tells whether the task only asks for the VM to exist or to run, and it already does.
 func (p *planner) leavesAsItIs() bool {
 	return !p.sideJob() && !p.mayConfigure(p.guest) && (p.state == "present" || p.state == "started" && p.guest.State == proxmox.Running)
 }
 
-// checkNewID minds a newid that counts for nothing. With clone left out by mistake, vmid is the id of the source.
+// checkNewID objects to a newid without clone, where it has no effect. If clone was left out by mistake, the task would act
+// on the source.
 func (p *planner) checkNewID() error {
 	if p.clone != "" || p.newid == 0 || p.newid == p.guest.ID {
 		return nil
@@ -63,7 +64,7 @@ func (p *planner) checkNewID() error {
 	return nil
 }
 
-// interrupted is the lock of an operation that has not ended.
+// interrupted returns an error if the VM is locked by an operation that has not ended.
 func (p *planner) interrupted() error {
 	if p.guest.State == proxmox.Hibernated || p.guest.Finished() != nil {
 		return nil
@@ -71,7 +72,7 @@ func (p *planner) interrupted() error {
 	return p.guest.Unlocked()
 }
 
-// checkRename lets a planned rename pass unless the task also does what would harm a VM that was taken for another.
+// checkRename allows a planned rename, unless the task also does something that would do harm if the id is of the wrong VM.
 func (p *planner) checkRename() error {
 	p.Destructive = true
 	mismatch := p.selector.Confirm(p.have.guest)
@@ -84,7 +85,7 @@ func (p *planner) checkRename() error {
 	})
 	converts := p.reached == proxmox.Template && p.guest.State != proxmox.Template
 	changesSlots := p.updateUnsafe && len(compare(p.wanted, p.guest.Config, p.have.password, false).guarded) > 0
-	// A clone that was made without a name has the server's, and is still waiting for its own.
+	// A clone that was made without a name has the server's default one, and still counts as unnamed.
 	named := p.guest.Name() != "" && !strings.HasPrefix(p.guest.Name(), "Copy-of-VM-")
 	if named && (disrupts || converts || changesSlots) {
 		return fmt.Errorf("%w, or rename the VM in a task that does not also stop it, convert it or change its devices", mismatch)

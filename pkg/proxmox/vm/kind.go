@@ -14,7 +14,8 @@ import (
 func Kind() module.Kind[*proxmox.Client] {
 	return module.Kind[*proxmox.Client]{
 		Section: "vms", Module: "proxmox_kvm", Machine: true, Removal: []string{"force", "timeout", "purge"}, List: listAll, Named: named, Sweep: sweep,
-		Doc: "A key that is a number is the VM's id. Settings converge without C(update) and C(update_unsafe), and keep disks and MAC addresses. " +
+		Doc: "A key that is a number is the VM's id. Settings are applied without C(update) and C(update_unsafe), and the VM keeps its " +
+			"disks and MAC addresses. " +
 			"A VM is only renamed if its entry sets C(update). One that is to be removed is shut down first.\n\n" +
 			"C(config) takes the API's keys that have no option, such as C(affinity).",
 		New: func() module.Entry[*proxmox.Client] {
@@ -23,7 +24,7 @@ func Kind() module.Kind[*proxmox.Client] {
 	}
 }
 
-// entry converges where the module, as its Python namesake does, waits to be told.
+// entry is a Wish that always applies its settings. The module, like the Python one, only does so with update.
 type entry struct{ Wish }
 
 // Spec lets a numeric key beside clone stand alone. That is newid, and the source is then found by its name.
@@ -40,7 +41,7 @@ func (e *entry) Check(run *module.Run) error {
 	return e.Wish.Check(run)
 }
 
-// sweep drops the options that would have the entry do nothing else.
+// sweep drops the options that would make the entry ignore its state.
 func sweep(args map[string]any, _ bool) {
 	for _, name := range []string{"migrate", "delete", "revert"} {
 		delete(args, name)

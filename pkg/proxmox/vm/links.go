@@ -32,7 +32,7 @@ func (v *Wish) files() (refs []module.Ref) {
 // Absent implements module.Entry.
 func (v *Wish) Absent() bool { return v.state == "absent" && !v.sideJob() }
 
-// link tells a fleet how the plan bears on other VMs.
+// link tells a fleet how the plan affects other objects.
 func (p *planner) link() {
 	switch found := p.have.guest; {
 	case found != nil:

@@ -39,7 +39,7 @@ func (p *planner) planMigration() error {
 func (p *planner) attachedLocalDisks() (slots []string) {
 	for _, key := range slices.Sorted(maps.Keys(p.guest.Config)) {
 		disk := drive(p.guest.Config[key])
-		// The server copies the rest while they are not in use.
+		// The server copies the other kinds of drive while they are not in use.
 		inUse := property.IsDrive(key) && key != "tpmstate0" && !disk.IsCD() && !disk.IsCloudInit() && !p.guest.AwaitsVolume(key)
 		if inUse && p.have.storages.IsLocal(disk.Storage()) && disk["shared"] != "1" {
 			slots = append(slots, key)
@@ -59,7 +59,7 @@ func (p *planner) move(ctx context.Context) error {
 	return p.awaitHAMove(ctx)
 }
 
-// awaitHAMove follows the HA manager, which tells of a failed migration only by going back to its former state.
+// awaitHAMove waits for the HA manager, which only signals a failed migration by going back to its former state.
 func (p *planner) awaitHAMove(ctx context.Context) error {
 	begun, deadline := false, time.Now().Add(p.client.Limits.Task+proxmox.StopGrace)
 	err := p.client.Reach(ctx, p.guest, "on node "+p.node, p.client.Limits.Copy, func(now *proxmox.Guest) bool {

@@ -88,7 +88,8 @@ func (v *Wish) settleMasks(have snapshot) (err error) {
 	case have.source != nil:
 		stored = have.source.Config
 	case v.clone != "":
-		// The missing source is the better reason to refuse, and an earlier task may make it.
+		// Placeholders are not checked without the source. Its absence is the clearer error, and an earlier task may create
+		// it.
 		return nil
 	}
 	v.wanted, err = v.resolveMasks(stored)

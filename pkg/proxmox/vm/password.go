@@ -33,7 +33,8 @@ func (v *Wish) checkPassword(ctx context.Context, guest *proxmox.Guest) (passwor
 	return passwordDiffers, nil
 }
 
-// storedPassword reads the generated user data, the only place where the server shows what it stored. It is empty if that does not tell.
+// storedPassword reads the generated user data, the only place where the server shows what it stored. It returns "" if the
+// password is not shown there.
 func (v *Wish) storedPassword(ctx context.Context, guest *proxmox.Guest) (string, error) {
 	var userData string
 	if err := v.client.Get(ctx, guest.Path("/cloudinit/dump?type=user"), &userData); err != nil && !proxmox.Denied.In(err) {
@@ -47,7 +48,8 @@ func (v *Wish) storedPassword(ctx context.Context, guest *proxmox.Guest) (string
 	return "", nil
 }
 
-// matches only computes the server's own kind of hash, since one that states its rounds could take hours.
+// matches compares a password with the stored one. It only computes the server's own kind of hash, since a hash with its own
+// number of rounds could take hours.
 func matches(stored, password string) bool {
 	return stored == password ||
 		(strings.HasPrefix(stored, "$5$") && !strings.Contains(stored, "rounds=") && sha256_crypt.New().Verify(stored, []byte(password)) == nil)

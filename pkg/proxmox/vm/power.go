@@ -14,7 +14,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/proxmox/property"
 )
 
-// machine has no way out of a pause but to resume, unless the power may be cut.
+// machine returns the table of power states. A paused VM can only be resumed, unless force allows cutting its power.
 func (v *Wish) machine() lifecycle.Machine {
 	machine := lifecycle.Machine{
 		{From: proxmox.Stopped, Action: "start", To: proxmox.Running},
@@ -104,7 +104,7 @@ func (p *planner) post(ctx context.Context, path string, params proxmox.Params, 
 	return p.client.Write(ctx, http.MethodPost, p.guest.Path(path), params, limit)
 }
 
-// startLimit goes by all that the VM may have by now.
+// startLimit returns how long to wait for a start, counting every device that the VM may have by now.
 func (p *planner) startLimit() time.Duration {
 	config := map[string]string{}
 	if p.have.origin != nil {
@@ -119,8 +119,8 @@ func (p *planner) power() proxmox.Power {
 	return proxmox.Power{Client: p.client, Guest: p.guest, Force: p.force, AtOnce: p.Timeout == 0, SkipLock: p.skiplock, StartLimit: p.startLimit()}
 }
 
-// restart with force resets the VM, which applies no change. Where one is due, it cuts the power and starts the VM.
-// With cloud-init one always may be, since the server does not list them all.
+// restart reboots the VM, or with force resets it. A reset applies no pending change, so if there is one it stops and starts
+// the VM instead. It always does so with cloud-init, since the server does not list all of those changes.
 func (p *planner) restart(ctx context.Context) error {
 	power := p.power()
 	if !p.force {

@@ -26,7 +26,7 @@ type setting struct {
 
 func (s *setting) apiKey() string { return cmp.Or(s.key, s.name) }
 
-// takesSwitch tells the text settings for which a boolean is a valid value.
+// takesSwitch tells whether this is a text setting that also accepts a boolean.
 func (s *setting) takesSwitch() bool { return s.name == "agent" || s.name == "hotplug" }
 
 func (s *setting) option() argspec.Option {
@@ -56,7 +56,8 @@ func generalSettings() []setting {
 		{name: "description", kind: text, doc: "The notes that the web interface shows. As with every text setting, an empty value removes it."},
 		{name: "tags", kind: list, encode: encodeTags, doc: "All of the VM's tags. Their order and case do not matter."},
 		{name: "onboot", kind: flag, old: "1", doc: "Starts the VM when its node boots."},
-		{name: "startup", kind: text, doc: "The VM's turn when the node starts and stops its guests, as in C(order=2,up=30,down=60)."},
+		{name: "startup", kind: text, doc: "The VM's place in the order in which the node starts and stops its guests, as in " +
+			"C(order=2,up=30,down=60)."},
 		{name: "autostart", kind: flag, old: "0", doc: "Asks for a restart after a crash. The server stores this, and ignores it."},
 		{name: "protection", kind: flag, doc: "Makes the server refuse to remove the VM or its disks."},
 		{name: "lock", kind: text, choices: "migrate backup snapshot rollback", doc: "Locks the VM, as the named operation would."},

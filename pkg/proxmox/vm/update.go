@@ -126,8 +126,8 @@ func (p *planner) writable() error {
 	return p.unlocked()
 }
 
-// configure makes the writes for a difference, each guarded by a fresh digest. What must come last
-// does: a lock, a boot order to which the server appends new CD drives, and the end of a clone's mark.
+// configure makes the writes for a difference, each guarded by a fresh digest. Three things are written last: a lock, the
+// removal of a clone's mark, and the boot order, because the server appends new CD drives to it.
 func (p *planner) configure(ctx context.Context, d *difference, converts bool) error {
 	first, last := maps.Clone(d.set), proxmox.Params{}
 	for key, value := range d.set {

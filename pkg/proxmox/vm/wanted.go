@@ -64,7 +64,7 @@ func (v *Wish) wantedConfig() (proxmox.Params, error) {
 	return wanted, nil
 }
 
-// isKey tells the keys that a VM's configuration can have.
+// isKey tells whether a VM's configuration can have the key.
 func (v *Wish) isKey(key string) bool {
 	const withoutOption = "affinity amd-sev arch intel-tdx ivshmem keephugepages name smp template vmgenid vmstate vmstatestorage"
 	return property.Family(key) != "" || slices.Contains(strings.Fields(withoutOption), key) ||
@@ -82,7 +82,7 @@ func (v *Wish) checkUnquoted(key string, value any) error {
 	return nil
 }
 
-// clean refuses what the server would, so that check mode does too.
+// clean refuses the values that the server would refuse, so that check mode does too.
 func clean(key, value string) (string, error) {
 	format, structured := property.FormatOf(key)
 	if !structured {
@@ -154,7 +154,8 @@ func encodeKeys(value any) (string, error) {
 	return pve.EncodeSSHKeys(keys), nil
 }
 
-// checkWritten refuses values that the server would only refuse once a clone is made or a disk has grown.
+// checkWritten refuses invalid values in advance. The server would only refuse them after a clone is made or a disk has
+// grown.
 func (v *Wish) checkWritten(settings proxmox.Params) error {
 	for _, key := range []string{"args", "hookscript", "hugepages", "lock", "parallel0", "parallel1", "parallel2", "spice_enhancements"} {
 		if _, written := settings[key]; written && !v.client.IsRoot() {

@@ -37,8 +37,8 @@ type Wish struct {
 	given, wanted proxmox.Params
 	// made is the id under which this task created the VM, and reserved the one that a fleet means it to get.
 	made, reserved int
-	// whole has the task reach its state from any other, as a fleet does: it shuts down
-	// a VM that is to be removed, and starts a new one that is to be paused.
+	// whole makes the task reach its state from any other, as a fleet does: it shuts down a VM that is to be removed, and
+	// starts a new one that is to be paused.
 	whole bool
 	// keepsName refuses a VM that has the task's id and another name, in place of renaming it.
 	keepsName bool
@@ -69,9 +69,10 @@ func (v *Wish) vmOptions() []argspec.Option {
 			Doc: "The VM's id. A new VM without one gets the next free id. With O(clone), this is the id of the source."},
 		{Name: "node", Into: &v.node, Doc: "The node on which to create the VM, or to which O(migrate) moves it. An existing VM is found on any node."},
 		{Name: "state", Into: &v.state, Default: "present", Choices: choices("present started absent stopped restarted current template paused hibernated"),
-			Doc: "V(present) creates a missing VM and leaves the power state alone. V(current) only reads. V(template) converts the VM, for good.\n\n" +
+			Doc: "V(present) creates a missing VM and leaves the power state alone. V(current) only reads. " +
+				"V(template) converts the VM to a template, which cannot be undone.\n\n" +
 				"V(started) also resumes a paused or hibernated VM. V(restarted), V(paused) and V(hibernated) leave a stopped VM off.\n\n" +
-				"With O(update) or O(clone), the other states but V(absent) and V(current) first do what V(present) does."},
+				"With O(update) or O(clone), every state except V(absent) and V(current) first creates or updates the VM."},
 		{Name: "update", Into: &v.update, Default: false,
 			Doc: "Applies the settings that differ to an existing VM, and fills its empty disk and network slots. Without it, differences only give a warning."},
 		{Name: "update_unsafe", Into: &v.updateUnsafe, Default: false,
@@ -86,11 +87,13 @@ func (v *Wish) vmOptions() []argspec.Option {
 		{Name: "with_local_disks", Into: &v.withLocalDisks, Default: false, Doc: "Lets O(migrate) copy the disks of a running VM that are not on shared storage."},
 		{Name: "force", Into: &v.force,
 			Doc: "With V(stopped), V(absent) and V(template), cuts the power of a guest that has not shut down within O(timeout); " +
-				"the last two leave a running VM alone without it. With V(restarted), resets the VM instead of rebooting it, or stops and starts it if changes are pending or it has a cloud-init drive.\n\n" +
+				"without this option, the last two states leave a running VM alone. " +
+				"With V(restarted), resets the VM instead of rebooting it, or stops and starts it if changes are pending or it has a " +
+				"cloud-init drive.\n\n" +
 				"It also lets a volume be destroyed, converted or migrated although another guest has attached it."},
 		{Name: "timeout", Into: &v.Timeout, Default: proxmox.DefaultTimeout,
-			Doc: "Seconds to wait for each operation. Left at 30, whatever copies a disk or memory gets an hour: a clone, restore, import, migration or hibernation. " +
-				"A start then gets as long as the server allows it.\n\n" +
+			Doc: "Seconds to wait for each operation. With the default, a clone, restore, import, migration or hibernation may take an " +
+				"hour, and a start may take as long as the server allows. Any other value above 0 limits those too.\n\n" +
 				"With O(force), V(0) cuts the power at once."},
 		{Name: "purge", Into: &v.purge, Default: false, Doc: "With V(absent), also takes the VM out of HA, replication and backup jobs. A VM with an HA resource or a replication job cannot be removed without it."},
 		{Name: "destroy_unreferenced_disks", Into: &v.destroyUnreferenced, Default: false,
@@ -105,15 +108,18 @@ func (v *Wish) vmOptions() []argspec.Option {
 func (v *Wish) creationOptions() []argspec.Option {
 	return []argspec.Option{
 		{Name: "clone", Into: &v.clone, Selects: proxmox.BlankRemedy,
-			Doc: "The name of a VM or template to copy. With O(vmid) the source is found by that, and any text but another VM's name will do here.\n\n" +
-				"The task is then about the copy, which is found by O(newid) or else by O(name). A new copy gets all of the task's settings; a finished one is only changed with O(update)."},
+			Doc: "The name of a VM or template to copy. If the task has O(vmid), the source is found by that id, and this option may be any " +
+				"text except another VM's name.\n\n" +
+				"The task is then about the copy, which is found by O(newid) or else by O(name). " +
+				"A new copy gets all of the task's settings; a copy that exists is only changed with O(update)."},
 		{Name: "newid", Into: &v.newid, Selects: proxmox.BlankRemedy, Doc: "The id of the copy that O(clone) makes. By default the next free one."},
 		{Name: "full", Into: &v.full, Default: true, Doc: "Whether O(clone) copies the disks. V(false) makes a linked clone, which needs a template."},
 		{Name: "snapname", Into: &v.snapname, Doc: "The snapshot of the source that O(clone) copies."},
 		{Name: "storage", Into: &v.storage, Doc: "The storage for the disks of a full clone or of a restored O(archive)."},
 		{Name: "format", Into: &v.format, Choices: choices("cloop cow qcow qcow2 qed raw vmdk unspecified"),
 			Doc: "The disk format of a full clone. V(unspecified) is the same as leaving it out."},
-		{Name: "target", Into: &v.target, Doc: "The node for the copy that O(clone) makes, if not O(node). A full clone from or to local storage is made beside its source and then migrated."},
+		{Name: "target", Into: &v.target, Doc: "The node for the copy that O(clone) makes, if not O(node). " +
+			"A full clone from or to local storage is made on its source's node and then migrated."},
 		{Name: "archive", Into: &v.archive, Doc: "A backup, as a volume id or a path, from which to restore the VM if it is missing. An existing VM is never overwritten, not even with O(force)."},
 		{Name: "proxmox_default_behavior", Into: &v.defaults, Default: "no_defaults", Choices: choices("compatibility no_defaults"),
 			Doc: "V(compatibility) gives a new VM the defaults of the module's early versions, such as C(cpu=kvm64), C(ostype=l26) and C(onboot=1). " +
@@ -186,12 +192,12 @@ func (v *Wish) Locks() []string {
 	return v.client.Locks(v.selector)
 }
 
-// sideJob tells that the task does one thing and ignores state, as the Python module does.
+// sideJob tells whether the task uses delete, revert or migrate. It then ignores state, as the Python module does.
 func (v *Wish) sideJob() bool { return v.remove != "" || v.revert != "" || v.migrate }
 
 func (v *Wish) onlyReads() bool { return v.state == "current" && !v.sideJob() }
 
-// shapes tells whether the task has a say in the VM's settings.
+// shapes tells whether the task may change the VM's settings.
 func (v *Wish) shapes() bool { return !v.sideJob() && v.state != "absent" && v.state != "current" }
 
 // creates tells whether the task makes a missing VM.

@@ -23,7 +23,7 @@ trusted() {
 		set --
 		while [ "$path" ]; do set -- "$@" "$path" && path=${path%/*}; done
 		printf '%s\n' "$PWD"
-		exec find "$@" -prune \( ! -user "$uid" ! -user 0 -o ! -type d ! -size "${size##*.}c" \
+		LC_ALL=C exec find "$@" -prune \( ! -user "$uid" ! -user 0 -o ! -type d ! -size "${size##*.}c" \
 			-o \( -perm -020 -o -perm -002 \) ! \( -type d -perm -1000 \) \) -print
 	) 2>/dev/null && case $real in *"$newline"*) false ;; esac
 }

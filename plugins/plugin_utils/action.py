@@ -10,7 +10,8 @@ from typing import Any
 from ansible.errors import AnsibleActionFail
 from ansible.module_utils.parsing.convert_bool import boolean
 
-from .binaries import BUILD, UnavailableError, packed_binary
+from .binaries import BUILD, UnavailableError
+from .packing import packed_binary
 from .pipelining import PipelinedAction
 from .warm_up import warm_up
 
@@ -19,6 +20,18 @@ MISS = "brisk_virt_miss"
 CACHE_REMEDY = "set the variable brisk_virt_cache_dir to another folder"
 
 warm_up(LAUNCHER)
+
+
+def _refuse_retyped_keys(path: str, value: object) -> None:
+    """In JSON every key is text, so the binary cannot tell that YAML has changed one."""
+    if isinstance(value, list):
+        for item in value:
+            _refuse_retyped_keys(path, item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key is None or isinstance(key, (bool, float)):
+                raise AnsibleActionFail(f"{path}: YAML read a key as {key}, and it reads 22.10 as 22.1 and no as False; quote the key")
+            _refuse_retyped_keys(f"{path}.{key}", item)
 
 
 class BinaryAction(PipelinedAction):
@@ -53,6 +66,8 @@ class BinaryAction(PipelinedAction):
         return result
 
     def _module_args(self) -> dict[str, Any]:
+        for option, value in self._task.args.items():
+            _refuse_retyped_keys(option, value)
         return dict(self._task.args)
 
     def _without_syslog_rewrite(self, task_vars: dict[str, Any]) -> dict[str, Any]:
@@ -88,7 +103,7 @@ class BinaryAction(PipelinedAction):
     def _launch(
         self, args: dict[str, Any], task_vars: dict[str, Any], *, probe: bool = False, background: bool = False
     ) -> dict[str, Any]:
-        self._probes = probe
+        self._probes, self._in_background = probe, background
         return self._with_terminal_if_needed(lambda: self._execute_module(LAUNCHER, dict(args), task_vars=task_vars, wrap_async=background))
 
     def _compute_environment_string(self, raw_environment_out: dict[str, Any] | None = None) -> str:
@@ -97,8 +112,7 @@ class BinaryAction(PipelinedAction):
         super()._compute_environment_string(environment)
         settings = {"BUILD": BUILD, "CACHE_DIR": self._cache_dir, "PROBE": self._probes, "ANNOUNCE": self._on_trial}
         environment.update({f"BRISK_VIRT_{name}": str(value) for name, value in settings.items() if value})
-        prefix: str = self._connection._shell.env_prefix(**environment)
-        return prefix
+        return self._pass_environment(environment)
 
     def _fill_cache(self, miss: dict[str, str]) -> None:
         if not miss["target"]:

@@ -1,23 +1,17 @@
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""The binaries on the controller: those that a release carries, or else built from the source."""
+"""Find the binaries on the controller."""
 
 from __future__ import annotations
 
-import fcntl
-import gzip
-import hashlib
 import json
 import os
-import shutil
-import subprocess
+from hashlib import sha256
 from pathlib import Path
-from typing import Any, Callable, NamedTuple
+from typing import Any
 
 from ansible import constants
-from ansible.utils.display import Display
 
 ROOT = Path(__file__).parents[2]
-KEPT_BUILDS = 3
 # Go's names for what uname calls the processor, where the two differ.
 ARCHITECTURES = {
     "x86_64": "amd64",
@@ -33,15 +27,6 @@ class UnavailableError(Exception):
     """No binary can be had for a target."""
 
 
-class Binary(NamedTuple):
-    """A file to upload, the command that unpacks it, and what must come out."""
-
-    path: Path
-    unpacker: str
-    sha256: str
-    size: int
-
-
 def _read_index() -> dict[str, Any] | None:
     try:
         index: dict[str, Any] = json.loads((ROOT / "binaries" / "index.json").read_bytes())
@@ -51,11 +36,11 @@ def _read_index() -> dict[str, Any] | None:
 
 
 def _hash_source() -> str:
-    digest = hashlib.sha256()
+    digest = sha256()
     for pattern in ("go.mod", "go.sum", "modules/**/*", "pkg/**/*"):
         for path in sorted(ROOT.glob(pattern)):
             if path.is_file():
-                digest.update(bytes(path.relative_to(ROOT)) + hashlib.sha256(path.read_bytes()).digest())
+                digest.update(bytes(path.relative_to(ROOT)) + sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:24]
 
 
@@ -64,7 +49,7 @@ INDEX = _read_index()
 BUILD: str = INDEX["build"] if INDEX else _hash_source()
 
 
-def _platform(system: str) -> str:
+def platform_of(system: str) -> str:
     """Translate `uname -sm` into Go's terms, and make sure that a binary can be had for it."""
     kernel, _sep, machine = system.lower().partition(" ")
     platform = f"{kernel}-{ARCHITECTURES.get(machine, machine)}"
@@ -79,88 +64,17 @@ def _platform(system: str) -> str:
     return platform
 
 
-def _plain_binary(platform: str) -> Path:
-    if INDEX is None:
-        return _once(platform, lambda into: _compile(platform, into))
-    entry = INDEX["platforms"][platform]
-    return _once(platform, lambda into: _unpack(ROOT / entry["path"], entry["sha256"], into))
+def cached_path(name: str) -> Path:
+    """Return the place of a file in the controller's cache."""
+    return Path(constants.ANSIBLE_HOME, "brisk-virt", BUILD, name).expanduser()
 
 
 def controller_binary() -> Path:
     """Return the binary for this machine, ready to run."""
     uname = os.uname()
-    return _plain_binary(_platform(f"{uname.sysname} {uname.machine}"))
-
-
-def packed_binary(system: str, tools: list[str]) -> Binary:
-    """Return the binary for a target, given its `uname -sm`, in the smallest form that its tools unpack."""
-    platform = _platform(system)
-    if INDEX is not None and (entry := INDEX["platforms"][platform])["packer"] in tools:
-        return Binary(ROOT / entry["path"], f"{entry['packer']} -dc", entry["sha256"], entry["size"])
-
-    plain = _plain_binary(platform)
-    content = plain.read_bytes()
-    sha256 = hashlib.sha256(content).hexdigest()
-    if "gzip" not in tools:
-        return Binary(plain, "cat", sha256, len(content))
-    packed = _once(f"{platform}.gz", lambda into: into.write_bytes(gzip.compress(content, 6)))
-    return Binary(packed, "gzip -dc", sha256, len(content))
-
-
-def _once(name: str, make: Callable[[Path], object]) -> Path:
-    """Return a file of the controller's cache, which only the first of many forks makes."""
-    cache = Path(constants.ANSIBLE_HOME).expanduser() / "brisk-virt"
-    path = cache / BUILD / name
-    if path.exists():
+    platform = platform_of(f"{uname.sysname} {uname.machine}")
+    if (path := cached_path(platform)).exists():
         return path
-    cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (cache / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not path.exists():
-            path.parent.mkdir(exist_ok=True)
-            part = path.with_name("part")
-            part.unlink(missing_ok=True)
-            make(part)
-            part.rename(path)
-            builds = sorted(filter(Path.is_dir, cache.iterdir()), key=os.path.getmtime)
-            for old in builds[:-KEPT_BUILDS]:
-                shutil.rmtree(old)
-    return path
+    from .packing import plain_binary  # only the first run needs it, and its imports are slow
 
-
-def _unpack(packed: Path, sha256: str, into: Path) -> None:
-    try:
-        if packed.suffix == ".xz":
-            import lzma  # some builds of Python lack it, and most runs never need it
-
-            content = lzma.decompress(packed.read_bytes())
-        else:
-            content = gzip.decompress(packed.read_bytes())
-    except Exception as error:  # each format has errors of its own
-        raise UnavailableError(f"cannot unpack {packed}: {error}; reinstall the collection") from None
-    if hashlib.sha256(content).hexdigest() != sha256:
-        raise UnavailableError(f"{packed} has the wrong checksum; reinstall the collection")
-    into.write_bytes(content)
-    into.chmod(0o700)
-
-
-def _compile(platform: str, into: Path) -> None:
-    remedy = "install Go 1.21 or later on the controller, or install a tarball that `make dist` has built"
-    go = shutil.which("go")
-    if go is None:
-        raise UnavailableError(f"this copy was installed from source and `go` is not on the PATH to build it; {remedy}")
-    Display().display(f"brisk.virt: building the binary for {platform}; this happens once and can take minutes", stderr=True)
-    kernel, _sep, architecture = platform.partition("-")
-    # With GOTOOLCHAIN=auto, Go fetches the release that go.mod asks for.
-    environment = {"GOTOOLCHAIN": "auto", **os.environ}
-    environment.update(GOOS=kernel, GOARCH=architecture, CGO_ENABLED="0", GOWORK="off")
-    # The test beside this file says why the compiler needs it.
-    gcflags = Path(ROOT, "modules/cmd/brisk-virt/gcflags").read_text(encoding="utf-8").strip()
-    flags = ["-trimpath", "-buildvcs=false", f"-gcflags={gcflags}", "-ldflags=-s -w"]
-    command = [go, "build", *flags, "-o", str(into), "./modules/cmd/brisk-virt"]
-    done = subprocess.run(
-        command, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
-    )
-    if done.returncode != 0:
-        cause = "; ".join(done.stderr.strip().splitlines()[-3:])
-        raise UnavailableError(f"cannot build the binary for {platform}: {cause}; {remedy}")
+    return plain_binary(platform)

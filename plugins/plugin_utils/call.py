@@ -6,8 +6,6 @@ from __future__ import annotations
 import json
 import socket
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import IO, Any
 
 from ansible.errors import AnsibleError
@@ -16,11 +14,23 @@ from .binaries import UnavailableError, controller_binary
 
 
 class Call:
-    """A running task. Its arguments and result go over a socket, so no secret shows in the list of processes."""
+    """A process for one task. Its arguments and result go over a socket, so no secret shows in the list of processes."""
 
-    def __init__(self, process: subprocess.Popen[bytes], control: socket.socket) -> None:
-        self.process = process
-        self._control = control
+    def __init__(self, task: str, *, stdin: int | IO[bytes] = subprocess.PIPE, stdout: int | IO[bytes] = subprocess.PIPE) -> None:
+        """Start the process, which waits for its arguments."""
+        self._control, theirs = socket.socketpair()
+        try:
+            with theirs:
+                command = [str(controller_binary()), "--plugin", task, str(theirs.fileno())]
+                self.process = subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, pass_fds=[theirs.fileno()])
+        except (UnavailableError, OSError) as error:
+            self._control.close()
+            raise AnsibleError(f"brisk.virt: cannot run the binary on the controller: {error}") from None
+
+    def begin(self, args: dict[str, Any]) -> None:
+        """Send the arguments."""
+        self._control.sendall(json.dumps({**args, "_ansible_inject_invocation": False}).encode())
+        self._control.shutdown(socket.SHUT_WR)
 
     def result(self, stderr: bytes) -> dict[str, Any]:
         """Return the result, as a module would give it. The process must have ended."""
@@ -32,24 +42,7 @@ class Call:
         result: dict[str, Any] = json.loads(text)
         return result
 
-
-@contextmanager
-def call(
-    task: str, args: dict[str, Any], *, stdin: int | IO[bytes] = subprocess.DEVNULL, stdout: int | IO[bytes] = subprocess.PIPE
-) -> Iterator[Call]:
-    """Start a task. It is killed if the block is left early, as by a task's timeout, and its command dies with it."""
-    ours, theirs = socket.socketpair()
-    with ours:
-        try:
-            with theirs:
-                command = [str(controller_binary()), "--plugin", task, str(theirs.fileno())]
-                process = subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, pass_fds=[theirs.fileno()])
-        except (UnavailableError, OSError) as error:
-            raise AnsibleError(f"brisk.virt: cannot run the binary on the controller: {error}") from None
-        with process:
-            try:
-                ours.sendall(json.dumps({**args, "_ansible_inject_invocation": False}).encode())
-                ours.shutdown(socket.SHUT_WR)
-                yield Call(process, ours)
-            finally:
-                process.kill()
+    def close(self) -> None:
+        """Kill the process if it still runs, as after a task's timeout. Its command dies with it."""
+        with self._control, self.process:
+            self.process.kill()

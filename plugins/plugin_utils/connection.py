@@ -3,22 +3,20 @@
 
 from __future__ import annotations
 
+import json
 import os
-import selectors
 import shlex
 import subprocess
-import sys
-import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import IO, Any
 
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError, AnsibleFileNotFound
-from ansible.module_utils.common.yaml import yaml_load
 from ansible.plugins.connection import ConnectionBase
 from ansible.utils.display import Display
 
-from .call import call
+from .become import answer_become
+from .call import Call
 
 SERVER_OPTIONS = ("project", "url", "remote", "client_cert", "client_key", "server_cert", "api_timeout")
 
@@ -27,15 +25,22 @@ class InstanceConnection(ConnectionBase):
     """Each file in plugins/connection subclasses this and names its flavour."""
 
     flavour: str
+    option_definitions: str
     has_pipelining = True
     default_user = "root"
+    _spare: Call | None = None
 
     def __init_subclass__(cls) -> None:
         """Register the options, which Ansible would read in every task with a much slower parser. If this fails, it does so."""
         super().__init_subclass__()
         with suppress(Exception):
-            options = yaml_load(sys.modules[cls.__module__].DOCUMENTATION)["options"]
-            constants.config.initialize_plugin_configuration_definitions("connection", cls.__module__, options)
+            constants.config.initialize_plugin_configuration_definitions("connection", cls.__module__, json.loads(cls.option_definitions))
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        """Start the binary now, so that it is ready by the time Ansible has prepared the first command."""
+        with suppress(AnsibleError):
+            self._spare = Call(f"{self.flavour}_connection")
+        super().__init__(*args, **options)
 
     def _connect(self) -> InstanceConnection:
         if getattr(self._shell, "_IS_WINDOWS", False):
@@ -44,7 +49,10 @@ class InstanceConnection(ConnectionBase):
         return self
 
     def close(self) -> None:
-        """Nothing stays open between commands."""
+        """End the process that no command has used, if there is one."""
+        if self._spare:
+            self._spare.close()
+            self._spare = None
         self._connected = False
 
     def reset(self) -> None:
@@ -77,13 +85,17 @@ class InstanceConnection(ConnectionBase):
         super().fetch_file(in_path, out_path)
         Display().vvv(f"FETCH {in_path} TO {out_path}", host=self._instance())
         part = os.path.join(os.path.dirname(out_path), f".brisk-virt-{os.getpid()}.part")
+        # A busy server can end a stream early without an error, so a marker must follow the file.
+        end = f"end-{os.urandom(8).hex()}"
         try:
-            with open(part, "xb") as target:
+            with open(part, "x+b") as target:
                 with suppress(FileNotFoundError):
                     os.chmod(part, os.stat(out_path).st_mode)
-                code, _output, errors = self._run(f"cat <{shlex.quote(in_path)}", stdout=target)
-            if code != 0:
-                raise AnsibleError(f"cannot read {in_path} in {self._instance()}: {_text(errors)}")
+                code, _output, errors = self._run(f"cat <{shlex.quote(in_path)} && printf {end}", stdout=target)
+                target.seek(max(0, os.fstat(target.fileno()).st_size - len(end)))
+                if code != 0 or target.read() != end.encode():
+                    raise AnsibleError(f"cannot read {in_path} in {self._instance()}: {_text(errors) or 'only a part arrived'}")
+                target.truncate(target.tell() - len(end))
             os.replace(part, out_path)
         finally:
             with suppress(FileNotFoundError):
@@ -116,42 +128,20 @@ class InstanceConnection(ConnectionBase):
         stdin: int | IO[bytes] = subprocess.PIPE,
         stdout: int | IO[bytes] = subprocess.PIPE,
     ) -> tuple[int, bytes, bytes]:
-        with call(f"{self.flavour}_connection", self._arguments(cmd), stdin=stdin, stdout=stdout) as running:
-            early_output, early_errors = self._answer_become(running.process) if may_prompt else (b"", b"")
-            output, errors = running.process.communicate(data)
-            result = running.result(errors)
+        if self._spare and stdin == stdout == subprocess.PIPE:
+            call, self._spare = self._spare, None
+        else:
+            call = Call(f"{self.flavour}_connection", stdin=stdin, stdout=stdout)
+        early_output = early_errors = b""
+        with closing(call):
+            call.begin(self._arguments(cmd))
+            if may_prompt:
+                early_output, early_errors = answer_become(self.become, call.process, self.get_option("api_timeout"))
+            output, errors = call.process.communicate(data)
+            result = call.result(errors)
         if result.get("failed"):
             raise AnsibleConnectionFailure(result["msg"])
         return result["rc"], early_output + (output or b""), early_errors + errors
-
-    def _answer_become(self, process: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:
-        """Give the password if it is asked for, and return what else was said until become succeeded or ended."""
-        stdin, stdout, stderr = (stream.fileno() for stream in (process.stdin, process.stdout, process.stderr) if stream)
-        said = {stdout: b"", stderr: b""}
-        answered = False
-        patience = self.get_option("api_timeout")
-        deadline = time.monotonic() + patience
-        with selectors.DefaultSelector() as selector:
-            for descriptor in said:
-                selector.register(descriptor, selectors.EVENT_READ)
-            while selector.get_map() and not self.become.check_success(said[stdout]):
-                ready = selector.select(deadline - time.monotonic())
-                if not ready:
-                    raise AnsibleConnectionFailure(f"become did not succeed within {patience} s: {_text(said[stderr])}")
-                for key, _events in ready:
-                    if chunk := os.read(key.fd, 1 << 16):
-                        said[key.fd] += chunk
-                    else:
-                        selector.unregister(key.fd)
-                if self.become.check_success(said[stdout]):
-                    break
-                asking = [descriptor for descriptor, text in said.items() if self.become.check_password_prompt(text)]
-                if answered and (asking or self.become.check_incorrect_password(said[stdout] + said[stderr])):
-                    raise AnsibleError(f"Incorrect {self.become.name} password")
-                if asking:
-                    os.write(stdin, f"{self.become.get_option('become_pass') or ''}\n".encode())
-                    said[asking[0]], answered = b"", True
-        return said[stdout], said[stderr]
 
 
 def _text(said: bytes) -> str:

@@ -10,6 +10,7 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from typing import Any
 
 from ansible import constants, template
@@ -19,7 +20,7 @@ from ansible.plugins.loader import connection_loader
 from ansible.utils import unsafe_proxy
 
 from .binaries import BUILD
-from .call import call
+from .call import Call
 
 # Tells a machine from one of the same name that another source has found.
 IDENTITY = "brisk_virt_id"
@@ -67,7 +68,7 @@ class BinaryInventory(BaseInventoryPlugin, Constructable, Cacheable):
             name = self.inventory.add_group(group["name"])
             if group["parent"]:
                 self.inventory.add_child(self.inventory.add_group(group["parent"]), name)
-        hosts = list(self._select(found["hosts"] or [], given))
+        hosts = list(self._select(found["hosts"] or [], given, self._conditions(config.get(self.filter_option))))
         self._add_hosts(hosts, path)
         # Ansible forks for every task, and each fork would load the connection plugin anew.
         if any(host["vars"].get("ansible_connection") == self.NAME for host in hosts):
@@ -84,9 +85,10 @@ class BinaryInventory(BaseInventoryPlugin, Constructable, Cacheable):
         return value if value is None or isinstance(value, (int, float)) else str(value)
 
     def _find(self, args: dict[str, Any]) -> tuple[str, list[str]]:
-        with call(f"{self.NAME.rpartition('.')[2]}_inventory", args) as running:
-            output, errors = running.process.communicate()
-            result = running.result(errors)
+        with closing(Call(f"{self.NAME.rpartition('.')[2]}_inventory")) as call:
+            call.begin(args)
+            output, errors = call.process.communicate()
+            result = call.result(errors)
         if result.get("failed"):
             raise AnsibleParserError(f"{self.NAME}: {result['msg']}")
         return output.decode(), result.get("warnings", [])
@@ -103,16 +105,28 @@ class BinaryInventory(BaseInventoryPlugin, Constructable, Cacheable):
         self._cache[key] = {"question": question, "text": text, "warnings": warnings}
         return text, warnings
 
-    def _select(self, hosts: list[dict[str, Any]], given: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    def _conditions(self, written: object) -> list[str]:
+        """Read the filters. Ansible would split text at every comma, also at those inside a condition."""
+        if isinstance(written, str) and written.strip():
+            together = f"[{written.strip()}] is all"
+            return [together if TRUSTS_PLAIN_TEXT else template.trust_as_template(together)]
+        conditions = list(self.get_option(self.filter_option) or ()) if written else []
+        for number, condition in enumerate(conditions, 1):
+            if not isinstance(condition, str):
+                raise AnsibleParserError(
+                    f"{self.filter_option}: entry {number} is not text; write a condition, in quotes if it has a colon"
+                )
+        return conditions
+
+    def _select(self, hosts: list[dict[str, Any]], given: dict[str, Any], filters: list[str]) -> Iterator[dict[str, Any]]:
         """Yield the hosts that pass the filters, under the names that the user's templates give them."""
-        filters = self.get_option(self.filter_option) or ()
         for host in hosts:
             host["vars"] = _literal(host["vars"])
             if not host["bare"] and not all(self._holds(condition, host["vars"], host["name"]) for condition in filters):
                 continue
             if naming := host["naming"]:
                 self.templar.available_variables = {**_literal(naming["vars"]), **self._vars}
-                name = re.sub("[{}]", "_", str(self.templar.template(given[naming["option"]])))
+                name = re.sub("[{}]", "_", str(self.templar.template(given[naming["option"]])).strip())
                 host["name"], host["long_name"] = name, host["long_name"].replace(host["name"], name, 1)
             yield host
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 
 import hashlib
 import re
+import shlex
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Callable
 
@@ -25,20 +27,47 @@ class PipelinedAction(ActionBase):
     """Pipelining makes a task one remote command, where it would otherwise be five."""
 
     _may_pipeline = False
-    # Whether Ansible sent the launcher on standard input. Mitogen has a way of its own, and never asks.
+    # Whether Ansible sends the launcher on standard input.
     _pipelined = False
+    # Whether the launcher runs as an async job, which is never pipelined. ansible-core 2.22 does not say so when it asks.
+    _in_background = False
+    # The shell code that sets the environment for the launcher that is about to be sent.
+    _exports = b""
     # Whether sudo has yet to show that it does without a terminal, which a pipelined command lacks.
     _on_trial = False
 
     def _prefer_pipelining(self) -> None:
         # Pipelining only saves time, so a connection that cannot answer these questions goes without.
         with suppress(Exception):
-            if not self._connection.has_pipelining or constants.DEFAULT_KEEP_REMOTE_FILES or self._forces_terminal():
+            if constants.DEFAULT_KEEP_REMOTE_FILES:
+                return
+            if type(self)._execute_module.__module__.startswith("ansible_mitogen."):
+                return self._pipeline_under_mitogen()
+            if not self._connection.has_pipelining or self._forces_terminal():
                 return
             if not self._changes_user() or super()._is_pipelining_enabled("new"):
                 self._may_pipeline = True
             elif self._is_plain_sudo():
                 self._may_pipeline = self._on_trial = not self._terminal_note().exists()
+
+    def _pipeline_under_mitogen(self) -> None:
+        """Keep Mitogen's connection but not its module runner, which loads every installed collection again for each task."""
+        if self._task.async_val:
+            return
+        self._may_pipeline = True
+        through_mitogen = self._low_level_execute_command
+
+        def execute(cmd: str, *args: object, **options: object) -> dict[str, Any]:
+            # A newer Ansible passes options for Windows as None, and Mitogen does not know them.
+            return through_mitogen(cmd, *args, **{name: value for name, value in options.items() if value is not None})
+
+        # Mitogen's class comes before ours, so only the instance can override its methods.
+        self.__dict__.update(
+            _execute_module=partial(ActionBase._execute_module, self),
+            _configure_module=partial(ActionBase._configure_module, self),
+            _is_pipelining_enabled=partial(PipelinedAction._is_pipelining_enabled, self),
+            _low_level_execute_command=partial(self._send, execute),
+        )
 
     def _forces_terminal(self) -> bool:
         if self._connection.transport != "ssh":
@@ -65,16 +94,29 @@ class PipelinedAction(ActionBase):
         return Path(constants.DEFAULT_LOCAL_TMP, "brisk-virt-terminal-" + hashlib.sha256(login.encode()).hexdigest())
 
     def _is_pipelining_enabled(self, module_style: str, wrap_async: bool = False) -> bool:
-        self._pipelined = (self._may_pipeline and not wrap_async) or super()._is_pipelining_enabled(module_style, wrap_async)
+        self._pipelined = not self._in_background and (self._may_pipeline or super()._is_pipelining_enabled(module_style, wrap_async))
         return self._pipelined
 
-    def _low_level_execute_command(self, cmd: str, *args: object, **options: object) -> dict[str, Any]:
-        piped = self._may_pipeline and options.get("in_data")
-        if piped:
-            # Given a shell, Ansible does not append `sleep 0`. That costs two processes, and only matters on a terminal.
-            options["executable"] = self._play_context.executable
-        outcome: dict[str, Any] = super()._low_level_execute_command(cmd, *args, **options)
-        if piped and self._on_trial:
+    def _pass_environment(self, environment: dict[str, Any]) -> str:
+        """Return what must precede the launcher's command. A pipelined one gets the variables as input, where ps cannot see them."""
+        if not self._pipelined:
+            prefix: str = self._connection._shell.env_prefix(**environment)
+            return prefix
+        command = shlex.join(["export", *(f"{name}={value}" for name, value in environment.items())])
+        self._exports = f"{command}\n".encode(errors="surrogateescape")
+        return ""
+
+    def _low_level_execute_command(self, cmd: str, *args: object, **options: Any) -> dict[str, Any]:
+        return self._send(super()._low_level_execute_command, cmd, *args, **options)
+
+    def _send(self, execute: Callable[..., dict[str, Any]], cmd: str, *args: object, **options: Any) -> dict[str, Any]:
+        is_launcher = bool(self._exports and options.get("in_data"))
+        if is_launcher:
+            options["in_data"], self._exports = self._exports + options["in_data"], b""
+            # As for the raw module, Ansible then adds no shell and no `sleep 0`. They cost three processes.
+            options["executable"] = ""
+        outcome = execute(cmd, *args, **options)
+        if is_launcher and self._on_trial:
             self._on_trial = False
             # sudo refuses with 1. After a signal or a lost connection, the output may be incomplete and proves nothing.
             if outcome["rc"] == 1 and STARTED not in outcome["stdout"]:

@@ -16,3 +16,7 @@ def warm_up(launcher: str) -> None:
     with suppress(Exception):
         codecs = import_module("ansible.module_utils.common.json")
         codecs.get_module_decoder("legacy", codecs.Direction.MODULE_TO_CONTROLLER)
+    # Instances that a play makes are often the hosts of the next play.
+    with suppress(Exception):
+        for name in ("brisk.virt.lxd", "brisk.virt.incus"):
+            import_module("ansible.plugins.loader").connection_loader.get(name, class_only=True)

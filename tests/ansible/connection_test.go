@@ -48,7 +48,7 @@ func useKeywords(t *testing.T, ansible lab.Ansible, target host) {
 	}, statuses)
 	assert.Contains(t, result.Task(t, "Fail")["msg"], "value of state must be one of")
 	assert.Regexp(t, `(?m)^\+ +"state": "started"`, result.Output)
-	if !ansible.Mitogen { // which draws warnings of its own
+	if !ansible.Mitogen { // Mitogen causes warnings of its own
 		assert.NotContains(t, result.Output, "WARNING")
 	}
 

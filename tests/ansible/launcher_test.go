@@ -89,8 +89,8 @@ func TestThroughAnsibleLeavesArgumentsAlone(t *testing.T) {
 // sighting is what the process table shows of a module while it runs.
 type sighting struct {
 	stdin string
-	// visible holds the arguments and the environment of the module and of what started it.
-	visible string
+	// arguments and environment are those of the module and of every process above it.
+	arguments, environment string
 }
 
 var parentLine = regexp.MustCompile(`PPid:\s*(\d+)`)
@@ -126,7 +126,8 @@ func lookAt(pid string) (seen sighting) {
 		}
 		arguments, _ := os.ReadFile("/proc/" + pid + "/cmdline")
 		environment, _ := os.ReadFile("/proc/" + pid + "/environ")
-		seen.visible += string(arguments) + string(environment)
+		seen.arguments += string(arguments)
+		seen.environment += string(environment)
 		pid = string(parentLine.FindSubmatch(status)[1])
 	}
 	return seen
@@ -138,7 +139,7 @@ func TestSecretsStayOutOfSight(t *testing.T) {
 		target := sshHost(lab.SSH(t))
 		watched, sightings := watchCallers(t)
 		task := func(url, settings string) string {
-			// Arguments that overfill a pipe make even a new bash spill a here-document to disk.
+			// The arguments are larger than a pipe holds, so that even a new bash would write a here-document to disk.
 			return fmt.Sprintf(`{brisk.virt.lxd_container: {name: never-made, state: absent, url: %q, trust_password: "{{ secret }}",
  description: "{{ 'x' * 100000 }}"}, vars: {%s}, ignore_errors: true}`, url, settings)
 		}
@@ -155,8 +156,8 @@ func TestSecretsStayOutOfSight(t *testing.T) {
 		for range len(sightings) {
 			seen := <-sightings
 			assert.Regexp(t, `^(pipe|socket):`, seen.stdin)
-			assert.Positive(t, strings.Count(seen.visible, "BRISK_VIRT_BUILD"))
-			assert.Zero(t, strings.Count(seen.visible, marker))
+			assert.Positive(t, strings.Count(seen.environment, "BRISK_VIRT_BUILD"))
+			assert.Zero(t, strings.Count(seen.arguments+seen.environment, marker))
 		}
 		require.NoError(t, filepath.WalkDir(target.home, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
@@ -165,4 +166,23 @@ func TestSecretsStayOutOfSight(t *testing.T) {
 			return err
 		}))
 	})
+}
+
+func TestEnvironmentArrivesWholeAndStaysOffCommandLines(t *testing.T) {
+	const marker = "marker-of-a-secret"
+	const value = marker + " ' \" \\ $HOME `id` é\nline two"
+	check := func(t *testing.T, ansible lab.Ansible) {
+		watched, sightings := watchCallers(t)
+		task := fmt.Sprintf(`{brisk.virt.lxd_info: {url: %q}, environment: {PROXMOX_PASSWORD: "{{ secret }}"}, ignore_errors: true}`, watched)
+		sshHost(lab.SSH(t)).ok(t, harness.Play{Ansible: ansible, Text: playOf(task), Vars: vars{"secret": value}})
+		require.NotEmpty(t, sightings)
+		seen := <-sightings
+		assert.Contains(t, seen.environment, "PROXMOX_PASSWORD="+value+"\x00")
+		assert.Contains(t, seen.arguments, "brisk-virt-")
+		assert.NotContains(t, seen.arguments, marker)
+		assert.NotContains(t, seen.arguments, "launcher", "the launcher and the arguments are in no file")
+	}
+	t.Parallel()
+	t.Run("ssh", func(t *testing.T) { eachAnsible(t, check) })
+	t.Run("mitogen", func(t *testing.T) { eachMitogen(t, check) })
 }

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { lab.Main(m) }
 
 type vars = map[string]any
 
-// versions gives the quick tier one Ansible, and its repeat the others.
+// versions returns one Ansible in the quick tier, and the others when the slow tier repeats the test.
 func versions(t *testing.T) []lab.Ansible {
 	t.Helper()
 	switch {
@@ -38,7 +38,7 @@ func eachAnsible(t *testing.T, test func(*testing.T, lab.Ansible)) {
 	withAnsibles(t, versions(t), test)
 }
 
-// upToTheNewest is eachAnsible for the tests that lean on Ansible's internals, and so run with its next version too.
+// upToTheNewest is like eachAnsible, but adds Ansible's next version. It is for tests that depend on Ansible's internals.
 func upToTheNewest(t *testing.T, test func(*testing.T, lab.Ansible)) {
 	t.Helper()
 	if testing.Short() {

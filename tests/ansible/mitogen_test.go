@@ -50,7 +50,7 @@ func TestMitogenRunsTheNewBinaryAfterAnUpgrade(t *testing.T) {
 		target.ok(t, play)
 		assert.Equal(t, 1, sessions(t, server), "Mitogen keeps one session for the play")
 
-		// The old binary would now fail the task, and passes the cache's checks.
+		// The old binary is replaced by one that passes the cache's checks but would fail the task.
 		old := cachedBinary(t, target.cache())
 		size := len(readFile(t, old))
 		require.NoError(t, os.Truncate(writeFile(t, old, "#!/bin/sh\nexit 1\n", 0o700), int64(size)))

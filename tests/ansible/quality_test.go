@@ -101,7 +101,7 @@ func TestExamplesPassAnsibleLint(t *testing.T) {
 	lab.Slow(t)
 	t.Parallel()
 	ansible := lab.CurrentAnsible(t)
-	// A copy, because beside galaxy.yml the linter would install the checkout instead.
+	// The test lints a copy, because beside galaxy.yml the linter would install the checkout instead.
 	project := t.TempDir()
 	require.NoError(t, os.CopyFS(project+"/examples", os.DirFS(lab.Root()+"/examples")))
 	require.NoError(t, os.CopyFS(project+"/examples/shipped", os.DirFS(lab.Root()+"/playbooks")))

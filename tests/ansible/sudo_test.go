@@ -16,7 +16,7 @@ import (
 
 const (
 	password = "open sesame"
-	// coldCommands are the miss, the upload and the first task.
+	// coldCommands counts the commands with an empty cache: the cache miss, the upload and the first task.
 	coldCommands = 3
 )
 
@@ -87,7 +87,7 @@ func TestSudoThatNeedsATerminalIsTriedWithoutOneOnce(t *testing.T) {
 	})
 }
 
-// The wrapper stands for a sudo that fails after the task has run, as one does whose log has filled the disk.
+// The wrapper imitates a sudo that fails after the task has run, as happens when its log has filled the disk.
 func TestSudoThatFailsAfterTheLaunchIsNotTriedAgain(t *testing.T) {
 	lab.Slow(t)
 	t.Parallel()

@@ -22,6 +22,8 @@ func TestSafetyWhatYAMLAndJinjaRetypeIsRefused(t *testing.T) {
 			{"lxd_profile", `config: {user.ver: "{{ version }}"}`, "quote it"},
 			{"lxd_profile", `description: no`, "quote it"},
 			{"lxd_profile", `description: 1.10`, "quote it"},
+			{"lxd_fleet", `profiles: {22.10: {description: old}}`, "profiles: YAML read a key as 22.1"},
+			{"lxd_profile", `devices: {no: {type: none}}`, "devices: YAML read a key as False"},
 			{"lxd_container", `state: absent, project: "{{ empty }}"`, "project is blank"},
 			{"lxd_container", `state: absent, project: "{{ nothing }}"`, "project is blank"},
 		}

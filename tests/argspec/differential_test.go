@@ -47,10 +47,10 @@ func allSamples(t *testing.T) []sample {
 		nameSamples(), subOptionSamples(), secretSamples())
 }
 
-// The end of an error that is in no fixed order in Ansible, or that is ours to improve.
+// looseEnd matches the end of an error that is not compared, because Ansible gives it in no fixed order or we improve on it.
 var looseEnd = regexp.MustCompile(`(Valid booleans include: ).*`)
 
-// From here on, releases word an error differently.
+// rewordedEnd matches the part of an error that Ansible's releases word differently.
 var rewordedEnd = regexp.MustCompile(`( is of type | in the sub parameter field |Supported parameters|unable to evaluate).*`)
 
 func TestAgreesWithCurrentAnsible(t *testing.T) {

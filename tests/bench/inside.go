@@ -40,9 +40,9 @@ func connection(t lab.T, r *report) {
 		ours, theirs := through("brisk.virt.lxd"), through("community.general.lxd")
 		c := comparison{work: work}
 		ours.play(false, floorTask)
-		for range *rounds {
-			c.ours, c.python = append(c.ours, ours.cost(floorTask, 50)), append(c.python, theirs.cost(floorTask, 50))
-			c.floor = append(c.floor, localStage(t).cost(floorTask, 50))
+		for range taskRounds() {
+			c.ours, c.python = append(c.ours, ours.cost(floorTask, 20)), append(c.python, theirs.cost(floorTask, 20))
+			c.floor = append(c.floor, localStage(t).cost(floorTask, 20))
 		}
 		r.comparisons = append(r.comparisons, c)
 	}

@@ -67,33 +67,41 @@ func timed(do func()) (milliseconds float64) {
 
 // play times a whole run of ansible-playbook, which must change something or nothing, as told.
 func (s stage) play(changes bool, tasks ...task) float64 {
+	_, elapsed := s.run(changes, tasks...)
+	return elapsed
+}
+
+func (s stage) run(changes bool, tasks ...task) (result harness.PlayResult, elapsed float64) {
 	text, err := json.Marshal([]any{task{"hosts": "all", "gather_facts": false, "become": s.become, "tasks": append([]task{}, tasks...)}})
 	require.NoError(s.t, err)
 	ansible := lab.CurrentAnsible(s.t)
 	play := harness.Play{Ansible: ansible, Collections: harness.Install(s.t, ansible), Text: string(text), Inventory: s.inventory, Env: s.env, Args: s.args}
-	var result harness.PlayResult
-	elapsed := timed(func() { result = harness.Playbook(s.t, play) })
+	elapsed = timed(func() { result = harness.Playbook(s.t, play) })
 	require.Zero(s.t, result.Status, result.Output)
 	require.Equal(s.t, changes, result.Changed > 0, result.Output)
-	return elapsed
+	return result, elapsed
 }
 
 // cost is the time that one more of a task that changes nothing adds to a play.
 func (s stage) cost(each task, added int) float64 {
-	const base = 2
-	short := s.play(false, slices.Repeat([]task{each}, base)...)
-	return (s.play(false, slices.Repeat([]task{each}, base+added)...) - short) / float64(added)
+	// The first task also opens the connection and finds Python.
+	result, _ := s.run(false, slices.Repeat([]task{each}, 1+added)...)
+	require.Len(s.t, result.Tasks, 1+added)
+	return (result.Tasks[added].At - result.Tasks[0].At) * 1000 / float64(added)
 }
+
+// taskRounds is higher than for other work, because a short round is more easily disturbed.
+func taskRounds() int { return 3 * *rounds }
 
 // compare measures ours, Python's and, if wanted, the floor, in turn in each round.
 func (s stage) compare(work string, ours, theirs task, withFloor bool) comparison {
 	c := comparison{work: work}
 	s.play(false, ours, theirs) // fills the caches and opens the connection
-	for range *rounds {
-		c.ours = append(c.ours, s.cost(ours, 50))
-		c.python = append(c.python, s.cost(theirs, 10))
+	for range taskRounds() {
+		c.ours = append(c.ours, s.cost(ours, 20))
+		c.python = append(c.python, s.cost(theirs, 5))
 		if withFloor {
-			c.floor = append(c.floor, s.cost(floorTask, 50))
+			c.floor = append(c.floor, s.cost(floorTask, 20))
 		}
 	}
 	return c

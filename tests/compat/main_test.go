@@ -1,5 +1,5 @@
-// Package compat holds the modules to the Python ones that they replace, to their own
-// documentation, and to what earlier releases offered.
+// Package compat checks the modules against the Python ones that they replace, their own documentation, and what earlier
+// releases offered.
 package compat
 
 import (

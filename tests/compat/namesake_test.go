@@ -160,7 +160,7 @@ func TestDropIns(t *testing.T) {
 	}
 }
 
-// mendExample corrects those of the Python modules' examples that they refuse themselves. It returns nil for any other.
+// mendExample corrects an example that the Python module itself would refuse. It returns nil for any other.
 func mendExample(name string, example map[string]any) map[string]any {
 	mended := maps.Clone(example)
 	switch {

@@ -10,8 +10,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/tests/lab"
 )
 
-// crash kills the daemon while it works on each of the scenario's writes, and starts it again. A re-run
-// must then end where an undisturbed run does, or refuse. It must never call half a job done.
+// crash kills and restarts the daemon during each of the scenario's writes. A re-run must then reach the same state as an
+// undisturbed run, or refuse. It must never report success for a half-finished job.
 func crash(t *testing.T, scenario Scenario, reference rehearsal) {
 	t.Parallel()
 	require.NotEmpty(t, reference.writes, "the scenario writes nothing")
@@ -49,7 +49,7 @@ func crashOnce(t *testing.T, c Case, write int) (struck bool) {
 		return false
 	}
 	c.Server.Crash(t)
-	// The module only hears of it now, so that it cannot carry on with the new daemon.
+	// The proxy closes only now, so that the module cannot carry on with the new daemon.
 	proxy.Close()
 	process.Kill()
 	c.idle()

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// deadServers has the module meet servers that refuse, keep silent or lie.
+// deadServers runs the module against servers that refuse connections, never answer or answer with nonsense.
 func deadServers(t *testing.T, scenario Scenario) {
 	t.Parallel()
 	c := scenario.Setup(t)

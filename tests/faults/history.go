@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -22,7 +23,7 @@ type History struct {
 	Disturb func(*rand.Rand)
 	// Planted gives the bytes that must have survived the task that has just run.
 	Planted func() Planted
-	// Share is how many histories of this back end divide BRISK_SOAK's tasks among them.
+	// Share is what BRISK_SOAK is divided by for this history. Together, the histories of a back end must run at least BRISK_SOAK tasks.
 	Share int
 	// Length replaces the usual number of tasks outside a soak, for a history whose tasks are costly.
 	Length int
@@ -43,7 +44,7 @@ func (h History) Play(t *testing.T) {
 	}
 	seed, _ := strconv.ParseUint(os.Getenv("BRISK_SEED"), 10, 64)
 	random := rand.New(rand.NewPCG(seed, 1)) //nolint:gosec // must be repeatable
-	last := "nothing"
+	last, changes, begun := "nothing", 0, time.Now()
 	defer func() {
 		if t.Failed() {
 			t.Logf("BRISK_SEED=%d failed at %s", seed, last)
@@ -60,6 +61,12 @@ func (h History) Play(t *testing.T) {
 		planted := h.Planted()
 		require.NotEmpty(t, planted, "the history plants no bytes")
 		planted.Intact(t, result)
+		if result.Changed() {
+			changes++
+		}
+		if done := i + 1; !t.Failed() && (done%50 == 0 || done == tasks) {
+			t.Logf("BRISK_SEED=%d: %d of %d tasks passed in %s, and %d made changes", seed, done, tasks, time.Since(begun).Round(time.Second), changes)
+		}
 	}
 }
 

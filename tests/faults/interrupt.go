@@ -11,12 +11,13 @@ import (
 	"github.com/brisk-virt/brisk.virt/tests/harness"
 )
 
-// impatient keeps a stalled call short. On a busy machine a sound call may then time out
-// too, which is just another interruption.
+// impatient shortens the wait for a stalled call. On a busy machine a healthy call may then time out too, which is just
+// another interruption.
 var impatient = harness.Args{"api_timeout": 1}
 
-// interrupt spoils each call of the scenario in each way. The failure must be honest,
-// and a plain re-run must end where an undisturbed run does.
+// interrupt breaks each call of the scenario in four ways: it drops the request, loses the reply, stalls the call, or kills
+// the module after it. The failure must report any change, and a plain re-run must reach the same state as an undisturbed
+// run.
 func interrupt(t *testing.T, scenario Scenario, reference rehearsal) {
 	kinds := []Fault{Drop, LoseReply, Stall, HoldReply}
 	if testing.Short() {
@@ -29,7 +30,7 @@ func interrupt(t *testing.T, scenario Scenario, reference rehearsal) {
 			for call := 0; call < len(reference.calls) && !t.Failed(); {
 				t.Run(fmt.Sprint("from call ", call), func(t *testing.T) {
 					c := scenario.Setup(t)
-					// Objects that an interruption left untouched serve for the next one.
+					// If an interruption left the objects untouched, the next one reuses them.
 					for touched := false; !touched && call < len(reference.calls); call++ {
 						var hit bool
 						t.Logf("call %d, %s: %s", call, reference.calls[call], fault)
@@ -52,7 +53,8 @@ func interrupt(t *testing.T, scenario Scenario, reference rehearsal) {
 func interruptOnce(t *testing.T, c Case, fault Fault, at int) (touched, struck bool) {
 	before := c.State()
 	proxy := NewProxy(t, c.Server, func(call int) Fault {
-		// A server that still answers other calls is slow, not stalled, and its write is awaited.
+		// A stall affects all later calls too. If the server still answered those, the module would keep waiting for its
+		// write.
 		if call == at || fault == Stall && call > at {
 			return fault
 		}
@@ -67,7 +69,7 @@ func interruptOnce(t *testing.T, c Case, fault Fault, at int) (touched, struck b
 	if fault == HoldReply {
 		select {
 		case <-proxy.Struck:
-			// No waiting for the server: the re-run must cope with a job that is still going.
+			// The test does not wait for the server here, because the re-run must cope with a job that is still going.
 			process.Kill()
 			return proxy.flag(&proxy.wrote) || !reflect.DeepEqual(before, c.State()), true
 		case <-process.Done: // the number of calls can vary

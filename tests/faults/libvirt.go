@@ -5,7 +5,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/tests/lab"
 )
 
-// Libvirt describes a libvirt daemon to the kit.
+// Libvirt returns the Server for a libvirt daemon.
 func Libvirt(daemon *lab.Libvirtd) Server {
 	return Server{
 		Protocol: LibvirtRPC, Address: daemon.Socket, Crash: daemon.Crash,

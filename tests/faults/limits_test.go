@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { lab.Main(m) }
 // refusal runs the binary with 256 MiB of memory at most.
 func refusal(t *testing.T, input []byte) string {
 	capped := exec.Command("sh", "-c", `ulimit -d 262144 && exec "$0"`, harness.Binary(t))
-	// Each thread's stack counts too, and their number follows the processors.
+	// The threads' stacks count towards the limit, and their number grows with the processors.
 	capped.Stdin, capped.Env = bytes.NewReader(input), []string{"GOMAXPROCS=2"}
 	output, err := capped.Output()
 	require.Error(t, err)

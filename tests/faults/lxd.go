@@ -5,7 +5,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/tests/lab"
 )
 
-// LXD describes an LXD or Incus server to the kit.
+// LXD returns the Server for an LXD or Incus daemon.
 func LXD(server *lab.Server) Server {
 	return Server{
 		Protocol: HTTPOverSocket, Address: server.Socket, Crash: server.Crash,

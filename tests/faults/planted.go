@@ -13,8 +13,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/tests/harness"
 )
 
-// Planted maps a description of some known bytes to the place where they lie. They are in disks,
-// volumes and secrets that a task does not name, or names without asking to lose them.
+// Planted lists known bytes that must survive a task, by description. They are in disks, volumes and secrets that the task
+// does not ask to destroy.
 type Planted map[string]Plant
 
 // Plant is one set of known bytes.
@@ -26,7 +26,7 @@ type Plant struct {
 	Secret bool
 }
 
-// KnownBytes makes up text that stands nowhere else, and that needs no quoting anywhere.
+// KnownBytes returns unique random text that needs no quoting anywhere.
 func KnownBytes() string { return "planted" + strings.ToLower(rand.Text()) }
 
 // With returns both sets as one.

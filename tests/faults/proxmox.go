@@ -9,7 +9,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/tests/pvesim"
 )
 
-// Proxmox describes a simulated cluster to the kit.
+// Proxmox returns the Server for a simulated cluster.
 func Proxmox(sim *pvesim.Server) Server {
 	return Server{
 		Protocol: HTTPS, Persists: true, Address: fmt.Sprintf("%s:%d", sim.Host, sim.Port),

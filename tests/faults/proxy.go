@@ -16,7 +16,7 @@ import (
 // Fault is what the proxy does to one call.
 type Fault string
 
-// The faults. The first four interrupt a call to a sound server; the rest are a server's lies.
+// The faults. Drop, LoseReply, Stall and HoldReply interrupt a call to a healthy server. The rest imitate a broken server.
 const (
 	Pass      Fault = ""
 	Drop      Fault = "dropped"
@@ -29,7 +29,7 @@ const (
 	Truncate  Fault = "truncated"
 	Flood     Fault = "oversized"
 	Redirect  Fault = "redirected"
-	// inFlight strikes as soon as the call is on its way, and withholds the answer.
+	// inFlight closes Struck as soon as the call has been forwarded, and withholds the answer.
 	inFlight Fault = "in flight"
 )
 
@@ -61,7 +61,7 @@ type Proxy struct {
 func NewProxy(t lab.T, server Server, decide func(call int) Fault) *Proxy {
 	p := &Proxy{server: server, decide: decide, Struck: make(chan struct{}), closed: make(chan struct{})}
 	p.strike = sync.OnceFunc(func() { close(p.Struck) })
-	// Not t.TempDir, whose path can be too long for a socket.
+	// The path of t.TempDir can be too long for a socket.
 	dir, err := os.MkdirTemp("/tmp", "brisk-proxy-")
 	require.NoError(t, err)
 	if server.Protocol == HTTPS {
@@ -106,7 +106,7 @@ func (p *Proxy) countWrites() int {
 	return p.writes
 }
 
-// holdWrite has Struck closed while the server works on a write, which is counted from 0.
+// holdWrite makes the proxy close Struck while the server works on the given write. Writes are counted from 0.
 func (p *Proxy) holdWrite(write int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -119,7 +119,7 @@ func (p *Proxy) flag(flag *bool) bool {
 	return *flag
 }
 
-// admit records a call and decides on it. The content tells a repetition from a new call of the same name.
+// admit records a call and picks its fault. The content distinguishes a repeated call from a new one of the same name.
 func (p *Proxy) admit(name, content string, write bool) Fault {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -127,7 +127,8 @@ func relay(w http.ResponseWriter, r *http.Request, upstream *httputil.ReversePro
 	_ = conn.Close()
 }
 
-// splice joins the two connections, since LXD 5.0 switches to SFTP with a reply that net/http does not take for a switch.
+// splice copies bytes between the two connections itself, because net/http does not recognise the reply with which LXD 5.0
+// switches to SFTP.
 func (p *Proxy) splice(w http.ResponseWriter, r *http.Request) {
 	server, err := net.Dial("unix", p.server.Address)
 	if err != nil {

@@ -16,7 +16,7 @@ const racers = 16
 func together(t *testing.T, tasks []harness.Task) (changed int) {
 	var processes []*harness.Process
 	for _, task := range tasks {
-		// So many at once can keep a server on a small machine from answering for long.
+		// On a small machine, this many tasks at once can delay the server's answers for a long time.
 		processes = append(processes, task.With(harness.Args{"api_timeout": 300}).Start(t))
 	}
 	for _, process := range processes {

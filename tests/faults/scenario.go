@@ -24,7 +24,7 @@ import (
 // Scenario is one main operation of a module.
 type Scenario struct {
 	Module, Name string
-	// Quick scenarios lose their replies in the quick tier too.
+	// Quick runs the test for lost replies in the quick tier too.
 	Quick bool
 	// Race runs the scenario 16 times at once, on one object and on 16.
 	Race bool
@@ -70,7 +70,7 @@ type Server struct {
 	Protocol Protocol
 	// Address is the real socket's path, or HOST:PORT.
 	Address string
-	// Persists means that its modules repeat a failed poll until api_timeout is over.
+	// Persists means that this back end's modules retry a failed poll until api_timeout has passed.
 	Persists bool
 	// Crash kills the daemon and starts it again.
 	Crash func(lab.T)
@@ -164,7 +164,7 @@ func Run(t *testing.T, scenarios []Scenario) {
 	}
 }
 
-// rehearsal is what an undisturbed run does.
+// rehearsal records what an undisturbed run does, for comparison with the disturbed ones.
 type rehearsal struct {
 	calls, meddlings []string
 	writes           int

@@ -12,7 +12,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/modules"
 )
 
-// Run holds each suite to its modules; this holds each module to a suite.
+// Run checks that a suite covers its modules. This checks that every module belongs to a suite.
 func TestEveryModuleHasASuiteThatRunsTheKit(t *testing.T) {
 	for _, m := range modules.All() {
 		files, err := filepath.Glob(filepath.Join("..", suiteOf(m), "*_test.go"))

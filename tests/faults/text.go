@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// AwkwardText holds what shells, URLs, XML, templates and property strings give a meaning to.
+// AwkwardText holds characters that are special to shells, URLs, XML, templates and property strings.
 const AwkwardText = `it's "quoted" $(touch /nonexistent/x) ` + "`id`" + ` a,b=c;d ../.. ?x=1&y#z %2F%s + <a/>&amp;]]> \n {{ 1 }} żółć 日本語` + "\nEOF\nlast line"
 
 func keepsText(t *testing.T, c Case) {

@@ -23,7 +23,7 @@ const (
 	template = "{{ undefined_on_purpose }} {% if %}"
 )
 
-// world is a server that its own tools have filled, and a way to an empty one that has the images.
+// world is a server that was filled with its own tools. Its empty function returns a second server that has only the images.
 type world struct {
 	site
 	empty func() site

@@ -41,7 +41,7 @@ func TestFaults(t *testing.T) {
 	faults.Run(t, scenarios)
 }
 
-// plantInProfile leaves the number of calls as it is, since the profiles come in one listing.
+// plantInProfile plants a secret in a new profile. That adds no API call, since the profiles come in one listing.
 func (s instanceSite) plantInProfile() faults.Planted {
 	name, known := unique(), faults.KnownBytes()
 	s.Query(s.t, "POST", "/1.0/profiles", args{"name": name, "config": args{"user.password": known}}, nil)

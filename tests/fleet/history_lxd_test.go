@@ -3,6 +3,8 @@ package fleet_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -70,12 +72,14 @@ func (s instanceSite) assertMatches(instances args, port string) {
 	assert.Equal(s.t, 1, strings.Count(s.CLI(s.t, "network", "forward", "show", "inner", "192.0.2.1"), "listen_port"))
 }
 
+// plantFile writes to the pool's folder, since the server's file API shows the old root disk for a while after a rebuild.
 func (s instanceSite) plantFile(instance string) faults.Plant {
-	bytes, path := faults.KnownBytes(), instance+"/root/planted"
-	push := s.Command("file", "push", "-", path)
-	push.Stdin = strings.NewReader(bytes)
-	require.NoError(s.t, push.Run())
-	return faults.Plant{Bytes: bytes, Read: func() string { return s.CLI(s.t, "file", "pull", path, "-") }}
+	bytes, path := faults.KnownBytes(), filepath.Join(s.Dir, "storage-pools/default/containers", instance, "rootfs/root/planted")
+	require.NoError(s.t, os.WriteFile(path, []byte(bytes), 0o600))
+	return faults.Plant{Bytes: bytes, Read: func() string {
+		content, _ := os.ReadFile(path) // A file that is gone reads as empty.
+		return string(content)
+	}}
 }
 
 func (s instanceSite) disturb(random *rand.Rand, instance string) {

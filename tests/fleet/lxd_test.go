@@ -13,7 +13,7 @@ import (
 
 var empty = args{"type": "none"}
 
-// shop lists every kind, with each entry before what it needs in the alphabet.
+// shop lists every kind. Its names are chosen so that alphabetical order would put each entry before what it needs.
 func shop(t *testing.T) args {
 	return args{
 		"name": "shop", "project": "shop",

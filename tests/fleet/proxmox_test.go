@@ -67,7 +67,7 @@ func TestProxmoxFleetPrunesOnlyWhatItCreated(t *testing.T) {
 	s.Remove(swapped.ID)
 	s.AddVM(pvesim.Seed{ID: swapped.ID, Config: pvesim.Config{"name": "swapped", "description": swapped.Config["description"]}})
 
-	// The default clone must not make the id of what is pruned that of a source.
+	// With clone, vmid means the source. A pruned VM is picked by its vmid, so it must not inherit clone from the defaults.
 	less := task.With(args{"vms": args{strconv.Itoa(s.only("kept").ID): nil}, "defaults": args{"clone": "adopted", "state": "started"}})
 	assert.Equal(t, []string{"old: stop", "old: destroy"}, harness.Converges(t, less, s.state).Actions())
 	assert.Len(t, s.IDs(), 5)

@@ -49,6 +49,8 @@ type TaskResult struct {
 	// Status is ok, changed, skipped, failed, ignored or unreachable.
 	Status string
 	Result map[string]any
+	// At is when the result arrived, in seconds on a clock without a fixed start.
+	At float64
 }
 
 // Task returns the result of the last task with this name, which must exist.

@@ -13,7 +13,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/tests/lab"
 )
 
-// madeOnce keeps the paths of what a process makes once. A failure is tried again by the next test.
+// madeOnce caches the paths of things that are built once for each process. After a failure, the next test tries again.
 type madeOnce struct {
 	mu    sync.Mutex
 	paths map[string]string
@@ -67,7 +67,7 @@ func InstallFrom(t lab.T, ansible lab.Ansible, args ...string) string {
 // nothing of the user's configuration or environment but PATH.
 func AnsibleCommand(t lab.T, ansible lab.Ansible, program string, args ...string) *exec.Cmd {
 	t.Helper()
-	// Not t.TempDir: its names are too long for the SSH control sockets that go under it.
+	// The paths of t.TempDir are too long for the SSH control sockets that go under this folder.
 	home := lab.SharedDir(t, "home")
 	t.Cleanup(func() { _ = os.RemoveAll(home) })
 	config := filepath.Join(home, "ansible.cfg")

@@ -9,7 +9,7 @@ import (
 // State reads from the server, not through a module, whatever a task might write.
 type State func() any
 
-// Predicts runs check, apply. It proves that check mode wrote nothing and foretold the change.
+// Predicts runs the task in check mode and then for real. It proves that check mode wrote nothing and predicted the change.
 // It returns the result of the real run.
 func Predicts(t lab.T, task Task, state State) Result {
 	t.Helper()
@@ -27,8 +27,8 @@ func Predicts(t lab.T, task Task, state State) Result {
 	return applied
 }
 
-// Settles runs check, apply, apply, check. Beyond Predicts, it proves that the second
-// run did nothing. It returns the result of the first real run, which may be unchanged.
+// Settles calls Predicts and then Unchanged, which proves that a second run does nothing. It returns the result of the first
+// real run, which may be unchanged.
 func Settles(t lab.T, task Task, state State) Result {
 	t.Helper()
 	applied := Predicts(t, task, state)
@@ -46,8 +46,8 @@ func Converges(t lab.T, task Task, state State) Result {
 	return applied
 }
 
-// Unchanged runs apply, check, and proves that neither reports or makes a change.
-// It returns the result of the real run.
+// Unchanged runs the task for real and then in check mode, and proves that neither reports or makes a change. It returns the
+// result of the real run.
 func Unchanged(t lab.T, task Task, state State) Result {
 	t.Helper()
 	before := state()
@@ -83,13 +83,13 @@ func Refuses(t lab.T, task Task, state State, phrases ...string) Result {
 	return result
 }
 
-// Lacks proves the rule for a missing dependency: a refusal, but in check mode a warning and a change.
+// Lacks proves that a task with a missing dependency is refused, while check mode warns and reports a change.
 func Lacks(t lab.T, task Task, state State, phrases ...string) {
 	t.Helper()
 	countsOnAnEarlierTask(t, task, state, true, phrases)
 }
 
-// Unanswered is Lacks for a task that only reads, and so is no change in check mode either.
+// Unanswered is like Lacks for a task that only reads. Check mode must report no change.
 func Unanswered(t lab.T, task Task, state State, phrases ...string) {
 	t.Helper()
 	countsOnAnEarlierTask(t, task, state, false, phrases)
@@ -105,7 +105,7 @@ func countsOnAnEarlierTask(t lab.T, task Task, state State, changes bool, phrase
 	}
 }
 
-// Blocked proves the rule for an object in use, which is that of Lacks, and that check mode wrote nothing.
+// Blocked is like Lacks for an object that is in use. It also proves that check mode wrote nothing.
 func Blocked(t lab.T, task Task, state State, phrases ...string) {
 	t.Helper()
 	before := state()

@@ -24,7 +24,8 @@ var documented = sync.OnceValue(func() map[string][]string {
 	return keys
 })
 
-// requireDocumented ties real results to the documented keys, which tests/compat holds to the released ones.
+// requireDocumented fails if a result has an undocumented key. tests/compat checks the documented keys against the released
+// ones.
 func requireDocumented(t lab.T, task Task, result Result) {
 	t.Helper()
 	// The command info of virt also returns each guest under its name.

@@ -42,6 +42,9 @@ const connectionPlay = `
     - {name: become, raw: id -u, become: true, become_method: su, become_user: app}
     - {name: binary, transfer: {there: "/tmp/it's here", sent: "{{ sent }}", back: "{{ back }}"}}
     - {name: denied, transfer: {there: /etc/passwd, sent: "{{ sent }}", back: "{{ back }}"}, remote_user: app, ignore_errors: true}
+    - {name: cutter, raw: "printf '#!/bin/sh\\n/bin/sh \"$@\" | head -c 1000\\n' >/tmp/cutter; chmod +x /tmp/cutter"}
+    - {name: cut, transfer: {there: /tmp/cut, sent: "{{ sent }}", back: "{{ back }}"}, ignore_errors: true,
+       vars: {ansible_lxd_executable: /tmp/cutter, ansible_incus_executable: /tmp/cutter}}
     - {name: ours, brisk.virt.lxd_info: {url: "unix:/mnt/none"}, ignore_errors: true}
     - {name: blank, raw: "true", vars: {ansible_lxd_url: "", ansible_incus_url: ""}, ignore_errors: true}
     - {name: lost, raw: "touch /mnt/waiting; sleep 600", ignore_unreachable: true}
@@ -76,6 +79,7 @@ func TestConnection(t *testing.T) {
 			fetched, err := os.ReadFile(back)
 			require.NoError(t, err)
 			assert.True(t, string(fetched) == data, "the file came back changed")
+			assert.Regexp(t, "cannot read /tmp/cut .*only a part arrived", result.Task(t, "cut")["msg"])
 			assert.Contains(t, result.Task(t, "denied")["msg"], "Permission denied")
 			assert.Contains(t, result.Task(t, "ours")["msg"], "unix:/mnt/none: the socket does not exist", "our module did not run in the container")
 			assert.Contains(t, result.Task(t, "blank")["msg"], "_url is blank")
@@ -185,7 +189,7 @@ func TestExample(t *testing.T) {
 	}
 }
 
-// pythonPlay uses what the example does not of Ansible's own machinery.
+// pythonPlay uses the features of Ansible that the example does not.
 const pythonPlay = `
 - hosts: shop-app
   gather_facts: false

@@ -63,6 +63,17 @@ func TestFileInAStoppedContainer(t *testing.T) {
 	})
 }
 
+func TestFileRightAfterARebuild(t *testing.T) {
+	lab.Slow(t)
+	t.Parallel()
+	g := siteOf(t, lab.KindIncus).stopped()
+	remove := g.task("file", args{"dest": "/etc/group", "state": "absent"})
+	assert.True(t, remove.OK(t).Changed())
+	g.CLI(t, "rebuild", "busybox", g.name)
+	assert.True(t, remove.OK(t).Changed(), "the image has brought the file back")
+	assert.NotContains(t, g.start().sh("ls /etc"), "group")
+}
+
 func TestFileRefusals(t *testing.T) {
 	t.Parallel()
 	g := anySite(t).running()
@@ -135,7 +146,7 @@ func TestFailedWriteLeavesTheOldFile(t *testing.T) {
 
 	write.With(args{"url": cutAfter(t, g.Socket, 500<<10)}).Fails(t, "closed")
 	assert.Equal(t, "old\n2\n", g.sh("cat /mnt/it; ls -A /mnt | wc -l"))
-	// There is only room for this if the rest of the broken write goes first.
+	// The disk only has room for this if the remains of the broken write are removed first.
 	write.OK(t)
 	assert.Equal(t, "it\n", g.sh("ls -A /mnt"))
 }

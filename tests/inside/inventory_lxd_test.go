@@ -148,7 +148,7 @@ func TestInventoryConnectionAndFilesOverHTTPS(t *testing.T) {
 	}), g.tree("/mnt"))
 }
 
-// Virtual machines cannot run in the lab, so a stand-in has two whose state never comes.
+// Virtual machines cannot run in the lab, so a fake server lists two and never answers for their state.
 func TestSilentAgentsCostOneWarning(t *testing.T) {
 	onlyOnce(t)
 	machine := func(name string) args {

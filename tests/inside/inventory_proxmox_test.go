@@ -100,3 +100,17 @@ func TestOnlyListedHostsCompeteForAName(t *testing.T) {
 	assert.Equal(t, []string{"localhost_101", "sql_102", "sql_103", "web"}, found.names())
 	assert.Equal(t, 100.0, found.hosts["web"]["proxmox_vmid"])
 }
+
+func TestInventoryAsPeopleWriteIt(t *testing.T) {
+	eachAnsible(t, func(t *testing.T, ansible lab.Ansible) {
+		sim := pvesim.Start(t)
+		for id, name := range map[int]string{100: "web", 101: "db", 102: "mail"} {
+			sim.AddVM(pvesim.Seed{ID: id, Config: config{"name": name}})
+		}
+		// The filters are text in place of a list, and the template ends as a block scalar does.
+		options := args{"exclude_nodes": true, "filters": "proxmox_name in ['web', 'db'], proxmox_vmid > 100", "hostname": " {{ name }}-{{ vmid }}\n"}
+		found := lister{t, ansible, nil}.list(source(t, "brisk.virt.proxmox", harness.Task{Args: sim.Login()}.With(options).Args))
+		assert.Equal(t, []string{"db-101"}, found.names())
+		assert.Empty(t, found.said)
+	})
+}

@@ -103,7 +103,7 @@ func copyRole(t *testing.T, from, to string, rename *strings.Replacer) {
 }
 
 func runTarget(t *testing.T, ansible lab.Ansible, source string, rename *strings.Replacer, server setting) {
-	// A copy of its own, because ansible-test reads its variables from the tree and writes into it.
+	// Each target gets its own copy, because ansible-test reads its variables from the tree and writes into it.
 	collection := filepath.Join(harness.InstallFrom(t, ansible, harness.Tarball(t)), "ansible_collections/brisk/virt")
 	target := rename.Replace(source)
 	role := filepath.Join(collection, "tests/integration/targets", target)
@@ -115,7 +115,7 @@ func runTarget(t *testing.T, ansible lab.Ansible, source string, rename *strings
 	cmd.Dir = collection
 	output, status := harness.Output(t, cmd)
 	require.Zero(t, status, output)
-	// It also succeeds when it skips the target.
+	// The output is checked, because ansible-test also succeeds when it skips the target.
 	require.Regexp(t, `testhost +: ok=[1-9]`, output)
 }
 

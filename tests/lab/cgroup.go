@@ -23,7 +23,7 @@ func planCgroups(name string) ([]cgroup, error) {
 		return nil, err
 	}
 	if exists(cgroupRoot + "/cgroup.controllers") {
-		// Not below our own group: one that holds processes cannot hand controllers down.
+		// The new group is not put below our own, because a group that holds processes cannot delegate controllers.
 		return []cgroup{{mount: cgroupRoot, dir: filepath.Join(cgroupRoot, name)}}, nil
 	}
 	var groups []cgroup
@@ -72,7 +72,7 @@ func (c cgroup) mountScript() string {
 	return fmt.Sprintf("mkdir %[1]s; mount -n -t cgroup -o %[2]s cgroup %[1]s\n", c.mount, c.controllers)
 }
 
-// removeCgroups is a janitor's script. It thaws first, because a frozen process cannot die.
+// removeCgroups is a script for janitor. It thaws the groups first, because a frozen process cannot die.
 const removeCgroups = `
 for dir; do
 	[ ! -e "$dir/freezer.state" ] || find "$dir" -name freezer.state -exec sh -c 'echo THAWED >"$1"' sh {} \;

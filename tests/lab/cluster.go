@@ -26,7 +26,7 @@ func Cluster(t T, options ...Options) (first, second *Server) {
 		"cluster_address": first.address, "cluster_certificate": certificate, "cluster_token": token,
 	}, nil)
 	if furnished {
-		first.importBusybox(t) // only now, so that both members have it when the import returns
+		first.importBusybox(t) // The import comes last, so that both members have the image when it returns.
 	}
 	return first, second
 }

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Distant returns the same host at another port, on the way to which every round trip takes that much longer.
-// The delay lies above TCP, so it has no effect on a handshake or on the speed of a long transfer.
+// Distant returns the same host behind a proxy that adds roundTrip to every round trip. The delay is added above TCP, so it
+// does not affect the TCP handshake or the speed of a long transfer.
 func (h *SSHHost) Distant(t T, roundTrip time.Duration) *SSHHost {
 	t.Helper()
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")

@@ -66,7 +66,7 @@ var baseDir = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// First in the list, so that it runs after everything that uses the folder has stopped.
+	// This goes first in the list, so that it runs after everything that uses the folder has stopped.
 	atExit.Lock()
 	defer atExit.Unlock()
 	atExit.funcs = append([]func(){func() { report(sweep()) }}, atExit.funcs...)

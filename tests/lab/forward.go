@@ -22,7 +22,7 @@ func (n *Namespace) Expose(t T) (address string) {
 	return listener.Addr().String()
 }
 
-// Link makes an address that other exposes valid inside n too.
+// Link makes an address that was exposed by the other namespace reachable inside n too.
 func (n *Namespace) Link(t T, other *Namespace, address string) {
 	t.Helper()
 	listener, err := inNetwork(n, func() (net.Listener, error) { return net.Listen("tcp4", address) })

@@ -75,11 +75,12 @@ func (s *Server) Simplestreams(t T) (server ImageServer, fingerprint string) {
 	server.Requests, server.NewBuild = requests, func() string {
 		mu.Lock()
 		defer mu.Unlock()
-		tarball = append(tarball, make([]byte, 1024)...) // another fingerprint than that of any image which the daemon has
+		// The padding gives it a fingerprint that none of the daemon's images has.
+		tarball = append(tarball, make([]byte, 1024)...)
 		hash, day := fmt.Sprintf("%x", sha256.Sum256(tarball)), fmt.Sprintf("202401%02d_00:00", len(versions)+1)
 		files["/images/"+hash] = tarball
 		versions[day] = object{"items": object{kind: object{"ftype": kind, "path": "images/" + hash, "sha256": hash, "size": len(tarball)}}}
-		// The daemon would go by its copy of the listing for an hour.
+		// The daemon would otherwise use its cached listing for an hour.
 		check(t, os.RemoveAll(filepath.Join(s.Dir, "cache", fmt.Sprintf("%x", sha256.Sum256([]byte(server.URL))))))
 		return hash
 	}
@@ -105,7 +106,7 @@ func (s *Server) PushOCI(t T, registry ImageServer, tag, version string) {
 // OCIRegistry starts a real registry with version 1 as busybox:1, which the daemon trusts. The server must be the newest Incus.
 func (s *Server) OCIRegistry(t T) ImageServer {
 	t.Helper()
-	// This server only lends its address and its certificate.
+	// This server is only started to get an address and a certificate for the registry.
 	lender, lent := s.serveInside(t, nil)
 	lender.Close()
 	address, dir := lender.Listener.Addr().String(), s.Namespace.Dir

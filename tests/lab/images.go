@@ -41,7 +41,7 @@ func (s *Server) importBusybox(t T) {
 	s.importImage(t, BusyboxImage(t), "busybox")
 }
 
-// importImage does without the client, whose import has been seen to hang on a busy LXD 5.0.
+// importImage uses the API, because the command-line client's import can hang on a busy LXD 5.0.
 func (s *Server) importImage(t T, tarball, alias string) {
 	t.Helper()
 	file, err := os.Open(tarball) // sending closes it
@@ -120,7 +120,7 @@ var cloudInitImage = sync.OnceValues(func() (string, error) {
 			header, err := rootfs.Next()
 			if errors.Is(err, io.EOF) {
 				return errors.Join(
-					// With none set, cloud-init picks a locale that it then fails to generate.
+					// If no locale is set, cloud-init picks one that it then fails to generate.
 					addFile(image, "rootfs/etc/default/locale", 0o644, []byte("LANG=C.UTF-8\n")),
 					addFile(image, "rootfs/etc/cloud/cloud.cfg.d/99-lab.cfg", 0o644, []byte("datasource_list: [NoCloud, None]\n")),
 					addFile(image, "templates/meta-data.tpl", 0o644, []byte("instance-id: {{ instance.name }}\n")),
@@ -146,7 +146,7 @@ var cloudInitImage = sync.OnceValues(func() (string, error) {
 	})
 })
 
-// isBallast tells which files a container boots without. Every creation unpacks the rest.
+// isBallast tells whether a container can boot without a file. Leaving those out makes every creation faster.
 func isBallast(name string) bool {
 	ballast := []string{
 		"dev/", "usr/share/doc/", "usr/share/man/", "usr/share/info/", "usr/share/locale/", "usr/share/zoneinfo/right/",
@@ -155,7 +155,7 @@ func isBallast(name string) bool {
 	return slices.ContainsFunc(ballast, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// writeImage writes an uncompressed image. It holds no time of its making, so its fingerprint is the same in every run.
+// writeImage writes an uncompressed image. It leaves out the current time, so the fingerprint is the same in every run.
 func writeImage(name, moreMetadata string, addRootfs func(*tar.Writer) error) (string, error) {
 	dir, err := baseDir()
 	if err != nil {

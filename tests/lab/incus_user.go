@@ -16,7 +16,7 @@ func (s *Server) ServeUsers(t T) {
 		if err := os.Chmod(socket, 0o666); err != nil { //nolint:gosec // the point of this socket
 			return err
 		}
-		// It sets its own mode before it serves, so an answer means that the next chmod lasts.
+		// incus-user sets the socket's mode before it serves. Once it answers, it will not undo the next chmod.
 		response, err := unixClient(socket).Get("http://unix.socket/1.0")
 		if err != nil {
 			return err

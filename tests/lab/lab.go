@@ -77,7 +77,8 @@ func LeaveOut(t T, what string) {
 	check(t, NoteLeftOut("whatever needs "+what))
 }
 
-// NoteLeftOut adds a line to that record. Alone, it is for outside data, which setup cannot install and CI may lack.
+// NoteLeftOut adds a line to the record that LeaveOut keeps, but never fails under CI. Call it directly for outside data,
+// which setup cannot install and CI may lack.
 func NoteLeftOut(line string) error {
 	path := os.Getenv("BRISK_LEFT_OUT")
 	if path == "" {

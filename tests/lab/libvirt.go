@@ -78,7 +78,7 @@ func NewLibvirt(t T, options LibvirtOptions) *Libvirtd {
 	return l
 }
 
-// shareCapabilities spares a daemon the seconds that it takes to probe QEMU, if another of this process has done so.
+// shareCapabilities copies the QEMU capabilities that another daemon of this process has probed, which saves seconds.
 func shareCapabilities(t T, n *Namespace) {
 	t.Helper()
 	cache := filepath.Join(n.Dir, "capabilities-"+string(VersionsOf(t)))

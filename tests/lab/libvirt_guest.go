@@ -25,9 +25,9 @@ var guestInit []byte
 const GuestCmdline = "quiet hostname=guest mitigations=off cryptomgr.notests no_timer_check lpj=4000000 tsc=reliable " +
 	"init_on_alloc=0 audit=0 lsm=capability ipv6.disable=1 initcall_blacklist=tracer_init_tracefs,ftrace_check_for_weak_functions,trace_eval_init"
 
-// GuestImage returns a kernel and an initramfs for an x86_64 guest with 160 MiB and ACPI. It asks for
-// a lease on every virtio NIC, as the local-hostname of a seed on a virtio disk or a SCSI CD if there is one.
-// It obeys the balloon, and tells its addresses on the agent's channel.
+// GuestImage returns a kernel and an initramfs for an x86_64 guest with 160 MiB and ACPI. The guest asks for a DHCP lease on
+// every virtio NIC. If a virtio disk or a SCSI CD holds a cloud-init seed, it sends the seed's local-hostname. It supports
+// the memory balloon, and reports its addresses on the agent's channel.
 func GuestImage(t T) (kernel, initramfs string) {
 	t.Helper()
 	kernels, _ := filepath.Glob(filepath.Join(Tools(), "kernel", "boot", "vmlinuz-*"))
@@ -49,7 +49,7 @@ func GuestXML(t T, name, devices string) string {
 </domain>`, name, kernel, initramfs, GuestCmdline, devices)
 }
 
-// GuestBootXML is what a spec needs beside it to boot GuestImage, under emulation as all of the lab's guests.
+// GuestBootXML returns the XML to add to a spec so that it boots GuestImage. Like all the lab's guests, it is emulated.
 func GuestBootXML(t T) string {
 	t.Helper()
 	kernel, initramfs := GuestImage(t)

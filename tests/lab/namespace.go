@@ -96,7 +96,8 @@ func (n *Namespace) holderScript(name, root string, hide []string) string {
 	// A fresh sysfs shows this network's interfaces rather than the host's.
 	inside.WriteString("mount -n -t proc proc /proc; umount -n -l /sys; mount -n -t sysfs sysfs /sys\n")
 	if root != "" {
-		// Each namespace writes to a copy of its own. Between the two mounts, only the libraries' cache is out of step.
+		// Each namespace gets its own writable copy of /etc. Between the two mounts, only the library cache does not match
+		// /usr.
 		fmt.Fprintf(&inside, "cp -a %[1]s/etc %[2]s; mount -n --bind %[2]s /etc; mount -n --bind -o ro %[1]s/usr /usr; hash -r\n",
 			quote(root), quote(filepath.Join(n.Dir, "etc")))
 	}

@@ -25,8 +25,8 @@ func (s *Server) Query(t T, method, path string, body, into any) {
 	check(t, s.TryQuery(method, path, body, into))
 }
 
-// TryQuery sends body, unless nil, as JSON or, if a reader, as it is, and decodes the answer's metadata into into, unless nil.
-// It waits for an operation that runs by itself; into then gets the operation.
+// TryQuery sends a request. body may be nil, a reader, or a value to send as JSON. Unless into is nil, it gets the answer's
+// metadata. If the request starts a background operation, TryQuery waits for it, and into gets the operation.
 func (s *Server) TryQuery(method, path string, body, into any) error {
 	metadata, err := s.complete(method, path, body)
 	if err == nil && into != nil {

@@ -92,7 +92,7 @@ func (s *Server) daemonPath() string {
 	return ""
 }
 
-// isSnap also knows Ubuntu's stand-in, a script that installs the snap.
+// isSnap tells whether a program is the snap's, or Ubuntu's wrapper script that installs the snap.
 func isSnap(path string) bool {
 	target, _ := filepath.EvalSymlinks(path)
 	return filepath.Base(target) == "snap" || (path == "/usr/sbin/lxd" && exists("/usr/share/lxd-installer"))
@@ -161,6 +161,12 @@ func (s *Server) Restart(t T) {
 	s.start(t)
 }
 
+// Interrupt sends each of the daemon's threads the signal that it gets when a child process of its own ends.
+func (s *Server) Interrupt(t T) {
+	t.Helper()
+	s.Namespace.Run(t, "/bin/sh", "-ec", `read -r pid <"$0"; for thread in /proc/"$pid"/task/*; do kill -CHLD "${thread##*/}" || true; done`, s.daemon.pidPath)
+}
+
 // Crash kills the daemon with the helpers that it runs, such as rsync, and starts it again. Its instances keep running.
 func (s *Server) Crash(t T) {
 	t.Helper()
@@ -189,7 +195,7 @@ func (s *Server) listen(t T) string {
 	return s.address
 }
 
-// ownedT reports to the test at hand, and cleans up with the owner, which may outlive it.
+// ownedT reports to the current test, but registers its clean-ups with the owner, which may outlive that test.
 type ownedT struct {
 	T
 	owner T

@@ -10,8 +10,8 @@ import (
 // Versions says which builds of Incus and libvirt a test gets. LXD is always the installed one.
 type Versions string
 
-// The choices of Versions. BRISK_SERVERS takes them too, and "both", with which the tests
-// of the quick tier get the newest, and the others the installed ones.
+// The choices of Versions. BRISK_SERVERS takes them too. It also takes "both", which gives the quick tier's tests the newest
+// servers and the other tests the installed ones.
 const (
 	Installed Versions = "installed"
 	Newest    Versions = "newest"
@@ -23,7 +23,8 @@ var chosenVersions sync.Map
 // Use decides which servers a test and its subtests get, whatever BRISK_SERVERS says.
 func Use(t T, versions Versions) { chosenVersions.Store(nameOf(t), versions) }
 
-// BeyondQuickTier is for a test that does more in the slow tier, which the installed servers would otherwise never see.
+// BeyondQuickTier is for a test that does more in the slow tier. It runs that test on the installed servers, which would
+// otherwise never get the extra checks.
 func BeyondQuickTier(t T) {
 	if IsRepeat(t) {
 		Use(t, Installed)
@@ -64,7 +65,7 @@ func NewestRoot(t T) string {
 	return root
 }
 
-// rootFor is empty for the machine's own programs.
+// rootFor returns the root folder of the test's servers, or "" for the machine's own programs.
 func rootFor(t T) string {
 	t.Helper()
 	if VersionsOf(t) == Installed {

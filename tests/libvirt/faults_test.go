@@ -23,7 +23,7 @@ func TestFaults(t *testing.T) {
 			scenarios = append(scenarios, scenario)
 		}
 	}
-	// A deletion reads all of a daemon's objects, so its calls keep their numbers only on a daemon of its own.
+	// A deletion reads all of a daemon's objects, so the number of its calls is only stable on a daemon of its own.
 	add, addAlone := addOn(func(t *testing.T) site { return site{lab.Libvirt(t), t} }), addOn(private)
 	storageScenarios(t, add, addAlone)
 	guestScenarios(add, addAlone)

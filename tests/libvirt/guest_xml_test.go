@@ -112,7 +112,7 @@ func TestEveryRemovalIsJudgedAsTheDaemonDoes(t *testing.T) {
 var (
 	// leftToLibvirt matches what libvirt fills in when it is left out, so that the stored value is as good as any.
 	leftToLibvirt = regexp.MustCompile(`/devices/(controller|video/model|serial/target|interface/address)`)
-	// senseless matches what libvirt's schema requires, and its parser only guesses at.
+	// senseless matches what libvirt's schema requires. If it is left out, libvirt's parser only guesses.
 	senseless = regexp.MustCompile(`/(interface|serial)/@type|/numa/cell( |/@cpus)|/system/entry|suspend-to-mem/@`)
 )
 

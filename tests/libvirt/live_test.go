@@ -97,7 +97,7 @@ func TestARPDoesNotAnswerForAGuestThatIsStillBooting(t *testing.T) {
 	network, link := s.network(""), newName("arp")
 	const mac, address = "52:54:00:00:17:02", "10.84.0.7"
 	g := s.guest().defined(strings.Replace(lab.GuestNIC(network), "<model", "<mac address='"+mac+"'/><model", 1))
-	// The entry gets a link of its own, since the kernel forgets those of a bridge without a carrier.
+	// The neighbour entry gets a link of its own, since the kernel forgets the entries of a bridge without a carrier.
 	s.Namespace.Run(t, "sh", "-ec", `ip link add $0a type veth peer name $0b; ip link set $0a up; ip link set $0b up
 		ip neighbour add $1 lladdr $2 dev $0a nud stale`, link, address, mac)
 	task := g.want(args{"state": "running", "wait_for_ip": true, "ip_timeout": 1})

@@ -140,7 +140,7 @@ func (p pool) present(name string, options args) harness.Task {
 
 func (p pool) path(name string) string { return filepath.Join(p.dir, name) }
 
-// copyIn makes a file that holds its own name behind the daemon's back, and returns its path.
+// copyIn makes a file in the pool's folder without telling the daemon, and returns its path. The file holds its own name.
 func (p pool) copyIn(name string) string {
 	return write(p.t, p.path(name), []byte(name+strings.Repeat(".", 4096-len(name))))
 }

@@ -101,7 +101,7 @@ func TestTransientPool(t *testing.T) {
 	}
 }
 
-// These are only defined, so nothing reaches for the hosts and devices.
+// These pools are only defined, so nothing connects to their hosts or opens their devices.
 func TestPoolsOfOtherTypesSettle(t *testing.T) {
 	s := shared(t)
 	for _, xml := range []string{

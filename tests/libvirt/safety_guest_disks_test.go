@@ -87,7 +87,7 @@ func TestSafetyAGuestStaysWhereABlockJobLeftIt(t *testing.T) {
 	planted := g.plantInDisk()
 	harness.Blocked(t, on(overlay), g.state, "cannot move to "+overlay)
 
-	// A fresh overlay, and an unrelated image, are plain requests.
+	// Moving the disk to a fresh overlay, or to an unrelated image, is allowed.
 	fresh := p.path("fresh.qcow2")
 	run(t, "qemu-img", "create", "-q", "-f", "qcow2", "-b", copied, "-F", "qcow2", fresh)
 	planted.Intact(t, harness.Converges(t, on(fresh), g.state))
@@ -153,7 +153,7 @@ func TestSafetyAGuestThatVirshDefinedStaysWhereABlockJobLeftIt(t *testing.T) {
 	g.plantInDisk()
 	harness.Blocked(t, on(original), g.state, "cannot move to "+original)
 
-	// A new image is a plain request, and so is an old one once the XML has named the present one.
+	// Moving to a new image is allowed. So is moving to an old one, once the XML has named the present one.
 	g.started()
 	harness.Converges(t, on(p.guestImage("new.qcow2")), g.state)
 	g.Virsh(t, "destroy", g.name)

@@ -123,7 +123,7 @@ func TestSafetyAPoolFormatsNoDeviceUnasked(t *testing.T) {
 	assert.Equal(t, "formatted", task.With(args{"mode": "overwrite"}).InCheckMode().OK(t).At("diff", "after", "devices", device))
 }
 
-// The pool is only defined, so nothing reaches for its server.
+// The pool is only defined, so nothing connects to its server.
 func TestSafetyAPoolsOwnXMLHidesAndKeepsItsPassword(t *testing.T) {
 	p, secret := shared(t).pool(), faults.KnownBytes()
 	xml := `<pool type='netfs' xmlns:fs='http://libvirt.org/schemas/storagepool/fs/1.0'>

@@ -113,7 +113,7 @@ func TestSafetyASeedWithFilesThatTheTaskCannotMakeIsKept(t *testing.T) {
 func TestSafetyNoResultShowsTheCredentialsOfABackingImage(t *testing.T) {
 	t.Parallel()
 	p, secret := private(t).pool().started(), faults.KnownBytes()
-	// Nothing opens these images, so nothing reaches for their servers.
+	// Nothing opens these images, so nothing connects to their servers.
 	p.overlay("web.qcow2", "https://admin:"+secret+"@images.invalid/base.img")
 	p.overlay("ceph.qcow2", "rbd:images/base:id=admin:key="+secret+":mon_host=ceph.invalid")
 	listed := p.volume("", args{"command": "list_volumes"}).OK(t).String()

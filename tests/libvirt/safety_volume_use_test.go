@@ -64,7 +64,7 @@ func TestSafetyEveryUseOfAVolumeCounts(t *testing.T) {
 			disk(path, "vda", ""), volumeDisk(p, "disk", "vda"), disk(p.dir+"//./disk", "vda", ""),
 			disk(links+"/soft", "vda", ""), disk(links+"/hard", "vda", ""), disk(links+"/folder/disk", "vda", ""),
 			"<disk type='file' device='cdrom'><source file='" + path + "'/><target dev='hdc'/></disk>",
-			// The guest is never started, so nothing reaches for the server.
+			// The guest is never started, so nothing connects to the server.
 			"<disk type='network'><source protocol='nfs' name='" + path + "'><host name='nas.invalid'/></source><target dev='vda'/></disk>",
 			"<filesystem><source dir='" + p.dir + "'/><target dir='share'/></filesystem>",
 		} {
@@ -150,7 +150,7 @@ func TestSafetyADiskThatIsBeingWrittenIsNoSource(t *testing.T) {
 	})
 }
 
-// A far module knows a link by its file's times, and these change from one look to the next while a guest writes.
+// A module on another host recognises a link by its file's times, and these keep changing while a guest writes.
 func TestSafetyABusyDiskIsKeptUnderAnotherName(t *testing.T) {
 	nearAndFar(t, func(t *testing.T, p pool) {
 		require.NoError(t, os.Symlink(p.dir, p.dir+"-link"))

@@ -54,6 +54,25 @@ func TestInternalSnapshots(t *testing.T) {
 	harness.Refuses(t, g.wantSnapshot("", absent), g.snapshots, "blank")
 }
 
+func TestRevertingRewindsNoImageThatOthersRestOn(t *testing.T) {
+	s := shared(t)
+	p := s.pool().started()
+	image := p.guestImage("a.qcow2")
+	g := s.guest().defined(disk(image, "vda", ""))
+	g.Virsh(t, "snapshot-create-as", g.name, "old")
+	revert := g.wantSnapshot("old", args{"state": "reverted"})
+
+	clone := p.layer(p.path("clone.qcow2"), image)
+	harness.Blocked(t, revert, g.snapshots, `volume "clone.qcow2"`)
+	run(t, "rm", clone)
+	g.Virsh(t, "detach-disk", "--config", g.name, "vda")
+	heir := s.guest().defined(disk(image, "vda", ""))
+	planted := heir.plantInDisk()
+	harness.Blocked(t, revert, g.snapshots, heir.name)
+	planted.Intact(t)
+	assert.Contains(t, revert.With(args{"force": true}).OK(t).Warnings(), "but force is set")
+}
+
 func TestExternalSnapshots(t *testing.T) {
 	s := shared(t)
 	p, g := s.pool().started(), s.guest()
@@ -89,6 +108,23 @@ func TestExternalSnapshots(t *testing.T) {
 	latest.Intact(t)
 	harness.Converges(t, g.want(absent).With(args{"delete_volumes": true}), g.snapshots)
 	assert.Empty(t, p.fileNames())
+}
+
+func TestOlderExternalSnapshotsOfAStoppedGuestCanBeDeleted(t *testing.T) {
+	s := shared(t)
+	p, g := s.pool().started(), s.guest()
+	spec := g.specified("present", args{"disks": []args{p.disk("a.qcow2", args{"size": "1M"})}})
+	spec.OK(t)
+	g.snapshot("one").snapshot("two")
+	planted := g.plantInDisk()
+	g.snapshot("three")
+	for _, name := range []string{"one", "two"} {
+		harness.Converges(t, g.wantSnapshot(name, args{"state": "absent"}), g.snapshots)
+		harness.Unchanged(t, spec, g.state)
+		planted.Intact(t)
+	}
+	assert.Equal(t, []string{"a.qcow2", "a.three"}, p.fileNames())
+	g.started()
 }
 
 func TestSnapshotsOfAUEFIGuest(t *testing.T) {
@@ -147,7 +183,7 @@ func TestRevertingLeavesAloneWhatAnExternalSnapshotLeftOut(t *testing.T) {
 	assert.Contains(t, g.wantSnapshot("shared", nil).OK(t).Warnings(), "leaves out disk vdb")
 	harness.Refuses(t, g.wantSnapshot("shared", reverted), g.snapshots, "vdb is shareable")
 	g.wantSnapshot("shared", args{"state": "absent"}).OK(t)
-	time.Sleep(time.Second) // libvirt names its overlays after the second
+	time.Sleep(time.Second) // libvirt names its overlays after the current second
 	g.Virsh(t, "snapshot-revert", g.name, "again")
 	harness.Converges(t, g.want(args{"state": "absent", "force": true, "delete_volumes": true}), g.state)
 	assert.Equal(t, []string{"common"}, p.fileNames())

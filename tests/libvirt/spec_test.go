@@ -30,7 +30,8 @@ func (p pool) disk(volume string, more args) args {
 
 func (p pool) fileNames() []string { return slices.Sorted(maps.Keys(p.files())) }
 
-// with is the state of a guest and of a pool's files, which a running guest keeps changing inside.
+// with returns the state of a guest and of a pool's files. For a qcow2 image it takes only the size, since a running guest
+// keeps changing the content.
 func (g guest) with(p pool) harness.State {
 	return func() any {
 		sizes := map[string]any{}
@@ -190,7 +191,7 @@ func TestEveryPartOfASpecSettles(t *testing.T) {
 	harness.Unchanged(t, g.want(args{"state": "present", "spec": args{}}), g.state)
 	harness.Unchanged(t, g.specified("present", spec), g.state)
 
-	// What the guest's identity rests on even stays beside XML.
+	// The settings that make up the guest's identity are kept even when the task gives XML.
 	harness.Converges(t, g.want(args{"state": "present", "xml": "<domain/>", "spec": args{"disks": []args{}, "cdroms": []args{}, "host_devices": []args{}}}), g.state)
 	assert.NotRegexp(t, "<disk|<hostdev|ac97", g.stored())
 	for _, part := range []string{">131072</memory>", "52:54:00:aa:00:01", "Nehalem", "enabled='yes' name='secure-boot'", "<tpm "} {
@@ -243,7 +244,7 @@ func TestSpecGuestBootsFromItsSeedAndChangesLive(t *testing.T) {
 	address := harness.Predicts(t, task(nil), state)["ip_address"].(string)
 	assert.Regexp(t, address+`/24 +`+g.name, s.Virsh(t, "net-dhcp-leases", network), "the guest has not read its seed")
 	assert.Equal(t, address, g.want(args{"state": "running", "wait_for_ip": true, "ip_source": "agent"}).OK(t)["ip_address"])
-	s.Namespace.Run(t, "bash", "-c", `echo >"/dev/udp/$0/9"`, address) // has the host look the guest up
+	s.Namespace.Run(t, "bash", "-c", `echo >"/dev/udp/$0/9"`, address) // This makes the host look up the guest's address.
 	assert.Equal(t, address, s.inside(g.want(args{"state": "running", "wait_for_ip": true, "ip_source": "arp", "ip_timeout": 60}))["ip_address"])
 	g.want(args{"state": "running", "wait_for_ip": true, "ip_source": "lease"}).Fails(t, "gives out leases")
 	assert.Equal(t, map[string]any{"agent": []any{address}}, g.column("interfaces", "ip_source", "addresses"))
@@ -254,6 +255,11 @@ func TestSpecGuestBootsFromItsSeedAndChangesLive(t *testing.T) {
 	g.awaitMemory(216 << 20)
 	assert.Equal(t, true, g.info(nil)["restart_required"], "virsh has taken memory")
 	g.changesLive(task(nil), "set memory", false)
+	g.Virsh(t, "setmem", "--live", g.name, "256M")
+	g.awaitMemory(256 << 20)
+	assert.Equal(t, true, task(nil).OK(t)["restart_required"], "virsh has given memory")
+	assert.Equal(t, true, g.info(nil)["restart_required"])
+	assert.Equal(t, false, task(nil).With(args{"live": "all"}).OK(t)["restart_required"])
 	result := harness.Converges(t, task(args{"memory": "240MiB", "vcpus": 2, "disks": []args{data, root}, "interfaces": []args{{"bridge": bridge}, {"network": network}}}), state)
 	assert.Regexp(t, `^create data.qcow2, define, attach disk vdb, attach interface \S+, set memory, set vcpus$`, strings.Join(result.Actions(), ", "))
 	assert.Equal(t, false, result["restart_required"], result.Warnings())

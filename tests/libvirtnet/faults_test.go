@@ -78,7 +78,7 @@ func TestFaults(t *testing.T) {
 	})
 }
 
-// Guests are too dear for a fresh one at each call, so one goes through all the interruptions.
+// Starting a fresh guest for each call would take too long, so one guest goes through all the interruptions.
 func TestAnInterruptedRestartIsFinishedByTheNextRun(t *testing.T) {
 	n := slow(t)
 	n.daemon = lab.NewLibvirt(t, lab.LibvirtOptions{}) // the guests of other tests would shift the calls
@@ -91,7 +91,8 @@ func TestAnInterruptedRestartIsFinishedByTheNextRun(t *testing.T) {
 	}
 	rehearsal := faults.NewProxy(t, faults.Libvirt(n.daemon), nil)
 	rehearsal.Route(next()).OK(t)
-	// Define, create, update a device, destroy, start and undefine. Losing any other call leaves the same behind.
+	// These are define, create, update a device, destroy, start and undefine. Losing any other call leaves the same state as
+	// losing one of these.
 	writes := map[string]bool{
 		"procedure 41": true, "procedure 40": true, "procedure 174": true, "procedure 42": true, "procedure 39": true, "procedure 49": true,
 	}
@@ -173,7 +174,7 @@ func TestRandomHistory(t *testing.T) {
 	faults.History{
 		State: n.state, Share: 2, Planted: func() faults.Planted { return bystander },
 		Disturb: func(random *rand.Rand) {
-			// Each fails in some states, which is then no disturbance.
+			// Each edit fails in some states. It then changes nothing, which is fine.
 			edit := faults.Pick(random, []string{"net-destroy"}, []string{"net-undefine"}, []string{"net-autostart"},
 				[]string{"net-update", "add", "ip-dhcp-host", n.expand(hostTwo), "--live"},
 				[]string{"net-update", "delete", "ip-dhcp-host", n.expand(hostOne), "--config"})

@@ -224,7 +224,7 @@ func TestWithARealGuest(t *testing.T) {
 	n.both(true, "lab.example")
 	reachable()
 
-	// From outside the daemon's namespace, a lease has to stand for a port.
+	// From outside the daemon's namespace the bridge's ports cannot be read, so the module goes by the leases.
 	n.daemon.Virsh(t, "destroy", n.name)
 	assert.Contains(t, n.converges(n.present(base), "define").Warnings(), "the holder of the lease on "+address)
 	assert.Equal(t, []string{"restart"}, n.inside(n.present(base)).Actions())

@@ -47,7 +47,7 @@ func (n network) holdsFallback() bool {
 
 func TestSafetyANetworkInUseIsNeitherStoppedNorRemoved(t *testing.T) {
 	n := parallel(t)
-	// A name such as virbr1 would pass to another test's network, along with the guest that names it.
+	// A generated name such as virbr1 could pass to another test's network, along with the guest that names it.
 	bridge := `<bridge name='` + n.name + `'/>`
 	n.start(bridge)
 	byName, byBridge := n.idleGuest("-a", lab.GuestNIC(n.name)), n.idleGuest("-b", bridgeNIC(n.bridge()))
@@ -155,7 +155,9 @@ func TestSafetyThePreviousDefinitionOutlastsAnInterruptionAndACrash(t *testing.T
 }
 
 func TestSafetyAFailedRestartKeepsAnEditThatTheTaskDidNotMake(t *testing.T) {
-	n := parallel(t).start("")
+	n := parallel(t)
+	// The edit gives up the bridge's name. If libvirt had chosen it, another test's network could get it during the restart.
+	n.start("<bridge name='" + n.name + "'/>")
 	n.define(identity(n.status().Stored)[0] + unstartable)
 	before := n.status()
 	n.task(args{"state": "present"}).With(always).Fails(t, "restored and is running")

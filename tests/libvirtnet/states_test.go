@@ -72,7 +72,7 @@ func TestNameAndXML(t *testing.T) {
 	n.converges(xmlAlone, "define")
 	original := n.status()
 
-	// The dump of one network, UUID and all, as the model for another.
+	// The dump of one network, including its UUID, serves as the XML for another.
 	other := newNetwork(t)
 	model := strings.Replace(original.Stored, "<bridge name='"+n.bridge()+"'", "<bridge", 1)
 	result := other.converges(other.task(args{"state": "inactive", "xml": model}), "define")

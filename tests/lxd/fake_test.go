@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/canonical/lxd/shared/api"
 	"github.com/gorilla/websocket"
@@ -37,6 +38,9 @@ type fake struct {
 	running []api.Operation
 	auth    string
 	stdout  string
+	// outputLag holds a command's output back, and cutsOutput closes its stream without the mark of its end.
+	outputLag  time.Duration
+	cutsOutput bool
 }
 
 func newFake(t *testing.T, status api.StatusCode) *fake {
@@ -165,7 +169,13 @@ func (f *fake) attach(w http.ResponseWriter, r *http.Request) {
 	}
 	defer func() { _ = socket.Close() }()
 	if r.URL.Query().Get("secret") == "1" {
-		f.set(func() { _ = socket.WriteMessage(websocket.BinaryMessage, []byte(f.stdout)) })
+		f.Lock()
+		lag, cut, stdout := f.outputLag, f.cutsOutput, f.stdout
+		f.Unlock()
+		time.Sleep(lag)
+		if _ = socket.WriteMessage(websocket.BinaryMessage, []byte(stdout)); cut {
+			return
+		}
 	}
 	_ = socket.WriteMessage(websocket.TextMessage, nil)
 }

@@ -102,7 +102,7 @@ func (g guest) attachVolume() faults.Planted {
 	return planted
 }
 
-// faultCase watches this guest and some others, beside a bystander.
+// faultCase builds a case that watches this guest and the others. It also plants bytes in an unrelated instance.
 func (g guest) faultCase(task harness.Task, others ...guest) faults.Case {
 	guests := append([]guest{g}, others...)
 	return faults.Case{

@@ -93,7 +93,7 @@ func TestFleetFailureStopsOnlyItsFollowers(t *testing.T) {
 	})
 }
 
-// With one place, the second instance can only start while the first still waits in vain.
+// With parallel set to 1, the second instance can only start if the first gives up its slot while it waits.
 func TestFleetWaitsOverlap(t *testing.T) {
 	t.Parallel()
 	s := site{lab.LXD(t), t}

@@ -14,7 +14,7 @@ import (
 )
 
 func TestRandomHistoryOfAnInstance(t *testing.T) {
-	lab.Use(t, lab.VersionsOf(t)) // The slow tier has more tasks, so it is no repeat.
+	lab.Use(t, lab.VersionsOf(t)) // The slow tier has more tasks, so this is not treated as a repeat.
 	onBoth(t, func(t *testing.T, s site) {
 		g := s.guest()
 		disk, outside := s.plantedVolume()

@@ -13,7 +13,7 @@ import (
 )
 
 func TestEveryStateFromEveryState(t *testing.T) {
-	// A stands for the update, which every task here needs.
+	// "A" stands for the step that applies the settings, which every task here needs.
 	routes := map[string]map[string]string{
 		"absent":  {"started": "create start", "stopped": "create", "restarted": "create start", "frozen": "create start freeze", "absent": "", "present": "create"},
 		"stopped": {"started": "A start", "stopped": "A", "restarted": "A start", "frozen": "A start freeze", "absent": "delete", "present": "A"},
@@ -23,7 +23,7 @@ func TestEveryStateFromEveryState(t *testing.T) {
 	}
 	statuses := map[string]string{"started": "Running", "restarted": "Running", "stopped": "Stopped", "frozen": "Frozen", "absent": "absent"}
 	quick := []string{"absent to frozen", "stopped to restarted", "frozen to absent", "started to restarted", "started to stopped"}
-	lab.Use(t, lab.VersionsOf(t)) // The slow tier has more routes, so it is no repeat.
+	lab.Use(t, lab.VersionsOf(t)) // The slow tier has more routes, so this is not treated as a repeat.
 	t.Parallel()
 	for from, row := range routes {
 		for to, route := range row {
@@ -111,6 +111,25 @@ func TestShutdownTimeout(t *testing.T) {
 		g.want(args{"state": "stopped", "force_stop": true}).OK(t)
 		assert.Equal(t, "Stopped", g.status())
 	})
+}
+
+func TestShutdownThatTheServerGivesUpEarly(t *testing.T) {
+	lab.Slow(t)
+	t.Parallel()
+	s := site{lab.NewServer(t, lab.KindLXD, lab.Options{}), t}
+	g := s.guest().in("started")
+	for _, turn := range [][3]string{{"restarted", "Restarting", "Running"}, {"stopped", "Stopping", "Stopped"}} {
+		g.awaitBoot()
+		g.exec("touch /ignore-shutdown")
+		process := g.want(args{"state": turn[0], "timeout": 600}).Start(t)
+		eventually(t, "the shutdown has begun", func() bool { return g.hasJob(turn[1]) })
+		eventually(t, "the server gives it up", func() bool { s.Interrupt(t); return !g.hasJob(turn[1]) })
+		g.exec("rm /ignore-shutdown")
+		_ = g.Command("exec", g.name, "--", "kill", "-PWR", "1").Run() // the command may end with the guest
+		<-process.Done
+		result := process.Result(t)
+		assert.Equal(t, []any{false, true, turn[2]}, []any{result.Failed(), result.Changed(), g.status()}, result.Msg())
+	}
 }
 
 func TestAddressWait(t *testing.T) {

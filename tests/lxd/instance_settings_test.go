@@ -122,14 +122,19 @@ func TestNoChangeTakesThreeRequests(t *testing.T) {
 		result := task.OK(t)
 		assert.EqualValues(t, 4, result["log_verbosity"])
 		require.Len(t, result["logs"], 3)
-		entry := harness.Result(result["logs"].([]any)[1].(args))
-		assert.Equal(t, "/1.0/instances/"+g.name, entry.At("request", "url"))
-		assert.Equal(t, g.name, entry.At("response", "json", "metadata", "name"))
+		// The image's alias is read beside the other two, so the order varies.
+		replies := map[any]any{}
+		for _, entry := range result["logs"].([]any) {
+			entry := harness.Result(entry.(args))
+			replies[entry.At("request", "url")] = entry.At("response", "json", "metadata", "name")
+		}
+		assert.Equal(t, g.name, replies["/1.0/instances/"+g.name])
+		assert.Equal(t, "busybox", replies["/1.0/images/aliases/busybox"])
 	})
 }
 
-// Other users share no lock, just as other hosts do not, so only the server can keep these apart.
-// That every edit lands is not asserted: LXD 5.0 can lose one.
+// The tasks run as different users and so share no lock, as on different hosts. Only the server can keep them apart. The
+// test does not assert that every edit lands, because LXD 5.0 can lose one.
 func TestUnlockedWritersRetry(t *testing.T) {
 	onBoth(t, func(t *testing.T, s site) {
 		g := s.guest()

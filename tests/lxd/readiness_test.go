@@ -94,7 +94,7 @@ func TestRealCloudInit(t *testing.T) {
 		task := boot(g, "touch /waiting; until test -e /go; do sleep 0.2; done; touch /done")
 		task.With(args{"wait_for_cloud_init": false, "wait_is_ready": true}).OK(t)
 		g.exec("timeout 240 sh -c 'until test -e /waiting; do sleep 0.2; done'")
-		// The last look may not end in time on a busy machine, and then it knows no stage.
+		// On a busy machine the last probe may not finish in time, and then the error names no stage.
 		eventually(t, "a timeout names the stage", func() bool {
 			result := task.With(args{"cloud_init_timeout": 1}).Fails(t, "after 1 s", "cloud_init_timeout")
 			return result.At("cloud_init", "status") == "running" && assert.Contains(t, result.Msg(), "modules-final")

@@ -166,10 +166,11 @@ func TestRebuildFromASimplestreamsServer(t *testing.T) {
 	assert.Equal(t, asked, server.Requests.Load(), "the image server was asked")
 	harness.Lacks(t, task.With(onSourceChange).With(from("busybox/2")), g.state, "no such image")
 
-	// The server's record has only the first of two synonyms, which is no ground for a rebuild.
+	// The server's record has only the first of two aliases for the image. That is no reason to rebuild.
 	unsure := harness.Unchanged(t, task.With(onSourceChange).With(args{"name": other.name}), other.state)
 	assert.Contains(t, unsure.Warnings(), "nothing records")
-	// Nor is it one when only the daemon reaches the image server, as this host does not without the certificate.
+	// There is no rebuild either if only the daemon can reach the image server. This host cannot, since it lacks the
+	// certificate.
 	unheard := task.With(onSourceChange).With(args{"name": other.name, "source": args{"protocol": "simplestreams", "server": server.URL, "alias": "busybox/stable"}})
 	assert.Contains(t, harness.Unchanged(t, unheard, other.state).Warnings(), "nothing records")
 

@@ -27,7 +27,7 @@ func onOwn(t *testing.T, test func(t *testing.T, s site)) {
 	}
 }
 
-// clog makes a sparse file that takes the server longer to copy than any test lasts. It returns what removes it.
+// clog makes a sparse file that takes the server longer to copy than any test lasts. It returns a function that removes it.
 func (s site) clog(path string) (unclog func()) {
 	require.NoError(s.t, os.WriteFile(path, nil, 0o644))
 	require.NoError(s.t, os.Truncate(path, 1<<40))

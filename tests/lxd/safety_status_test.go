@@ -23,7 +23,7 @@ func (g guest) initPID() int64 {
 	return state.Pid
 }
 
-// monitor returns what sends a signal to the container's monitor, which is the parent of its init.
+// monitor returns a function that sends a signal to the container's monitor, which is the parent of its init.
 func (g guest) monitor() (signal func(name string)) {
 	// Process ids are those of the lab's namespace.
 	_, rest, found := strings.Cut(g.Namespace.Run(g.t, "cat", fmt.Sprintf("/proc/%d/status", g.initPID())), "PPid:")
@@ -35,7 +35,7 @@ func (g guest) monitor() (signal func(name string)) {
 	}
 }
 
-// stall suspends the container's monitor, and returns what lets it go on.
+// stall suspends the container's monitor, and returns a function that resumes it.
 func (g guest) stall() (resume func()) {
 	signal := g.monitor()
 	signal("STOP")

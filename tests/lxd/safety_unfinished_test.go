@@ -53,7 +53,7 @@ func (s site) spoil(task harness.Task, method string, fault faults.Fault) {
 	}).Fails(s.t, "the connection closed")
 }
 
-// marked leaves a whole instance with the mark of a task that never heard of the creation's end.
+// marked leaves a complete instance that still has the creation mark, because the task lost the server's reply.
 func (g guest) marked(task harness.Task) guest {
 	g.spoil(task, "POST", faults.LoseReply)
 	eventually(g.t, "the server completes it", func() bool { return g.get() != nil && g.get().Config["volatile.apply_template"] != "" })
@@ -62,7 +62,7 @@ func (g guest) marked(task harness.Task) guest {
 	return g
 }
 
-// halfMade leaves the record that a crash leaves.
+// halfMade leaves an instance in the state that a crash during its creation would.
 func (g guest) halfMade(task harness.Task) guest {
 	g.marked(task).CLI(g.t, "config", "unset", g.name, "volatile.apply_template")
 	return g
@@ -141,22 +141,29 @@ func TestSafetyHalfDoneDeletionIsOnlyEverFinished(t *testing.T) {
 	})
 }
 
+// beginShutdown leaves a job behind, as a killed task does.
+func (g guest) beginShutdown() {
+	g.CLI(g.t, "query", "--request", "PUT", "--data", `{"action": "stop", "timeout": 600}`, g.path("/state"))
+}
+
 func TestSafetyTaskWaitsForAJobThatOutlivedAnother(t *testing.T) {
 	onBoth(t, func(t *testing.T, s site) {
 		g := s.guest().in("started")
 		g.exec("touch /ignore-shutdown")
-		stopping := g.want(args{"state": "stopped", "timeout": 600}).Start(t)
-		eventually(t, "the shutdown has begun", func() bool { return g.hasJob("Stopping") })
-		stopping.Kill()
-		// The list tells a shutdown that the server has given up from one that the task has overlooked.
-		defer func() {
-			if t.Failed() {
-				t.Log(s.CLI(t, "query", "/1.0/operations?recursion=1"))
-			}
-		}()
-
-		g.want(args{"timeout": 1}).Fails(t, "shutdown of it is still going on")
-		s.task("lxd_fleet", args{"instances": args{g.name: args{"timeout": 1}}}).Fails(t, "shutdown of it is still going on")
+		for _, task := range []harness.Task{g.want(args{"timeout": 1}), s.task("lxd_fleet", args{"instances": args{g.name: args{"timeout": 1}}})} {
+			// LXD 5.0.2 gives a shutdown up when a child process of the daemon ends at the wrong moment, as those of
+			// other tests do. So only a run counts that the job has outlasted.
+			var result harness.Result
+			eventually(t, "a shutdown outlasts the task", func() bool {
+				if !g.hasJob("Stopping") {
+					g.beginShutdown()
+				}
+				result = task.Run(t)
+				return g.hasJob("Stopping")
+			})
+			assert.True(t, result.Failed())
+			assert.Contains(t, result.Msg(), "shutdown of it is still going on")
+		}
 		g.want(args{"state": "stopped", "force_stop": true}).OK(t)
 		assert.Equal(t, "Stopped", g.status())
 	})

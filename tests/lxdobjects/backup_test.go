@@ -1,6 +1,7 @@
 package lxdobjects_test
 
 import (
+	"crypto/rand"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -70,10 +71,13 @@ func TestInstanceBackupAndRestore(t *testing.T) {
 		assert.NotEqual(t, s.get("instances/"+name).At("config", "volatile.eth0.hwaddr"), s.get("instances/"+twin).At("config", "volatile.eth0.hwaddr"))
 		s.volume().foresees(fromBackup(dest), "backup of an instance")
 
-		// Only the server can look into this file.
+		// The task can only look into this file with the host's xz, and does without.
 		task.With(args{"force": true, "snapshots": false, "compression": "xz"}).OK(t)
 		triplet := unique("c")
-		s.instanceTask(triplet, fromBackup(dest)).OK(t)
+		blind := s.instanceTask(triplet, fromBackup(dest))
+		assert.Equal(t, "yes", blind.InCheckMode().OK(t).At("diff", "after", "instance", "config", "user.kept"))
+		blind.Env = append(blind.Env, "PATH=/nonexistent")
+		blind.OK(t)
 		assert.NotEqual(t, s.get("instances/"+name).At("config", "volatile.eth0.hwaddr"), s.get("instances/"+triplet).At("config", "volatile.eth0.hwaddr"))
 
 		assert.Equal(t, []string{"replace"}, task.With(args{"force": true, "snapshots": false, "compression": "none"}).OK(t).Actions())
@@ -84,6 +88,60 @@ func TestInstanceBackupAndRestore(t *testing.T) {
 		assert.Nil(t, s.get("instances/"+imported+"/snapshots/old"))
 		s.CLI(t, "delete", imported)
 		s.CLI(t, "start", name)
+	})
+}
+
+func TestRestoreThatWasKilledAfterTheImportIsMended(t *testing.T) {
+	onBoth(t, func(t *testing.T, s site) {
+		name, dest := s.instance("default", args{"source": busybox}), filepath.Join(t.TempDir(), "web.tar.gz")
+		macOf := func(name string) any { return s.get("instances/"+name).At("config", "volatile.eth0.hwaddr") }
+		s.CLI(t, "start", name)
+		s.task("backup", args{"instance": name, "dest": dest}).OK(t)
+		s.CLI(t, "stop", "--force", name)
+		mac := macOf(name)
+		require.NotEmpty(t, mac)
+		keepsItsMAC := func(name string) {
+			harness.Unchanged(t, s.instanceTask(name, fromBackup(dest)), s.watch("instances/"+name))
+			assert.Equal(t, mac, macOf(name))
+		}
+		keepsItsMAC(name)
+
+		// The client's import leaves what a task does that is killed right after its own.
+		twin := unique("c")
+		restore := s.instanceTask(twin, fromBackup(dest))
+		s.CLI(t, "import", dest, twin)
+		harness.Converges(t, restore, s.watch("instances/"+twin))
+		assert.NotEqual(t, mac, macOf(twin))
+
+		renamed := unique("c")
+		s.CLI(t, "rename", name, renamed)
+		keepsItsMAC(renamed)
+		s.CLI(t, "delete", renamed, twin)
+		s.CLI(t, "import", dest, twin)
+		s.CLI(t, "start", twin)
+		s.CLI(t, "stop", "--force", twin)
+		keepsItsMAC(twin)
+	})
+}
+
+func TestBackupThatIsCutShortFailsAtOnce(t *testing.T) {
+	onBoth(t, func(t *testing.T, s site) {
+		volume, twin, dest := s.volume(), s.volume(), filepath.Join(t.TempDir(), "disk")
+		volume.byHand(args{"content_type": "block", "config": args{"size": "8MiB"}})
+		// With this, most of the file lies beyond the index.
+		noise := make([]byte, 256<<10)
+		_, _ = rand.Read(noise)
+		require.NoError(t, os.WriteFile(filepath.Join(volume.folder(), "root.img"), append(noise, make([]byte, 8<<20-len(noise))...), 0o600))
+		for _, compression := range []string{"gzip", "xz"} {
+			s.task("backup", args{"pool": "default", "volume": volume.name, "dest": dest, "compression": compression, "force": true}).OK(t)
+			whole, err := os.ReadFile(dest)
+			require.NoError(t, err)
+			for _, length := range []int{100, len(whole) / 2} {
+				result := twin.want(fromBackup(saved(t, whole[:length]))).With(args{"operation_timeout": 10}).Fails(t, "is cut short")
+				assert.False(t, result.Changed())
+			}
+		}
+		twin.converges(fromBackup(dest))
 	})
 }
 
@@ -177,7 +235,7 @@ func TestLargeBackupTakesLittleMemory(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(volume.folder(), "large"), nil, 0o600))
 	require.NoError(t, os.Truncate(filepath.Join(volume.folder(), "large"), size))
 	task := s.task("backup", args{"pool": "default", "volume": volume.name, "dest": dest, "compression": "none"})
-	task.Verbosity = 4 // which keeps other replies for the log
+	task.Verbosity = 4 // At this verbosity the module keeps the other replies for its log.
 	assert.Less(t, peakMemory(t, task), limit)
 	assert.Less(t, peakMemory(t, twin.want(fromBackup(dest))), limit)
 	for _, file := range []string{dest, filepath.Join(twin.folder(), "large")} {

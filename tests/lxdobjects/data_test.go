@@ -40,6 +40,9 @@ func TestVolumeSnapshots(t *testing.T) {
 		s.CLI(t, "storage", "volume", "attach", "default", volume.name, user, "/mnt")
 		s.CLI(t, "start", user)
 		snapshot.blocked(restored, user, "stop those first")
+		s.CLI(t, "storage", "volume", "detach", "default", volume.name, user)
+		s.CLI(t, "config", "device", "add", user, "data", "disk", "source="+volume.folder(), "path=/mnt")
+		snapshot.blocked(restored, user, "through "+volume.folder())
 		s.CLI(t, "stop", "--force", user)
 		content := func() any {
 			text, err := os.ReadFile(file)

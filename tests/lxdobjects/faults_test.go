@@ -17,8 +17,8 @@ import (
 	"github.com/brisk-virt/brisk.virt/tests/lab"
 )
 
-// operation is a fault scenario for either server. Since the two names of a module are one
-// piece of code, only and race pick one server for what is costly.
+// operation is a fault scenario for either server. The two names of a module share their code, so only and race each name
+// one server for the costly tests.
 type operation struct {
 	module, name, only, race string
 	quick                    bool
@@ -30,7 +30,7 @@ type operation struct {
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	var scenarios []faults.Scenario
-	// Not lab.Kinds, since the slow tier has more faults for both servers.
+	// This does not use lab.Kinds, since the slow tier has more faults for both servers.
 	for _, kind := range []string{lab.KindLXD, lab.KindIncus} {
 		for _, o := range slices.Concat(objectOperations(), otherOperations(), networkOperations(), serverOperations(), backupOperations()) {
 			if o.only == "" || o.only == kind {

@@ -44,6 +44,9 @@ func TestACLLife(t *testing.T) {
 		for _, blank := range []any{[]string{}, " "} {
 			acl.foresees(args{"ingress": list(args{"action": "allow", "source": blank})}, "source is blank")
 		}
+		acl.foresees(args{"ingress": list(args{"action": "allow", "source": nil})}, "ingress.source is null")
+		acl.converges(args{"ingress": list(args{"action": "allow", "protocol": "tcp", "source": "10.0.0.1\r\n10.0.0.2\r\n", "destination_port": "80 - 90, 22"})})
+		acl.unchanged(args{"ingress": list(args{"action": "allow", "protocol": "tcp", "source": "10.0.0.1,10.0.0.2", "destination_port": "22,80-90"})})
 		acl.converges(args{"ingress": list()})
 
 		network := s.network()

@@ -26,11 +26,12 @@ type subject struct {
 var historyKeys = []string{"user.a", "user.b", "user.c"}
 
 func TestRandomHistoryOfObjects(t *testing.T) {
-	lab.Use(t, lab.VersionsOf(t)) // The slow tier has more tasks, so it is no repeat.
+	lab.Use(t, lab.VersionsOf(t)) // The slow tier has more tasks, so this is not treated as a repeat.
 	onBoth(t, func(t *testing.T, s site) {
 		subjects := []*subject{
 			{thing: s.profile(), mergeOption: "merge_profile"}, {thing: s.project(), mergeOption: "merge_project"},
 			{thing: s.network(), options: macvlan}, {thing: s.pool(), options: args{"driver": "dir"}}, {thing: s.volume()},
+			{thing: s.acl()}, {thing: s.forward("lxdbr0")},
 		}
 		var paths []string
 		for _, each := range subjects {
@@ -112,7 +113,7 @@ func (o *subject) wish(random *rand.Rand) (harness.Task, func()) {
 }
 
 func TestRandomHistoryOfImages(t *testing.T) {
-	lab.Use(t, lab.VersionsOf(t)) // The slow tier has more tasks, so it is no repeat.
+	lab.Use(t, lab.VersionsOf(t)) // The slow tier has more tasks, so this is not treated as a repeat.
 	onBoth(t, func(t *testing.T, s site) {
 		aliases := []string{unique("a"), unique("b/")}
 		var images []thing

@@ -124,20 +124,20 @@ func (o thing) refuses(options args, phrases ...string) {
 	harness.Refuses(o.t, o.want(options), o.state, phrases...)
 }
 
-// foresees is refuses for what check mode refuses too.
+// foresees is like refuses, and proves that check mode refuses too.
 func (o thing) foresees(options args, phrases ...string) {
 	o.t.Helper()
 	o.refuses(options, phrases...)
 	o.want(options).InCheckMode().Fails(o.t, phrases...)
 }
 
-// awaits is refuses for what an earlier task could put right, so that check mode only warns.
+// awaits is like refuses for a problem that an earlier task could solve, so that check mode only warns.
 func (o thing) awaits(options args, phrases ...string) {
 	o.t.Helper()
 	harness.Lacks(o.t, o.want(options), o.state, phrases...)
 }
 
-// blocked is refuses for an object in use, of which check mode only warns.
+// blocked is like refuses for an object in use, so that check mode only warns.
 func (o thing) blocked(options args, phrases ...string) {
 	o.t.Helper()
 	harness.Blocked(o.t, o.want(options), o.state, phrases...)

@@ -113,6 +113,23 @@ func TestCertificateLife(t *testing.T) {
 	})
 }
 
+func TestRevokingSparesWhatTheClientAddedForOthers(t *testing.T) {
+	onEach(t, emptyServer, func(t *testing.T, s site) {
+		s.HTTPS(t)
+		for _, name := range []string{"gone", "gone", "kept"} {
+			if s.Kind == lab.KindLXD {
+				s.CLI(t, "config", "trust", "add", "--name", name)
+			} else {
+				s.CLI(t, "config", "trust", "add", name)
+			}
+		}
+		tokens := func() any { return s.CLI(t, "config", "trust", "list-tokens", "--format", "csv") }
+		revoke := s.task("certificate", args{"name": "gone", "state": "absent"})
+		assert.Equal(t, []string{"cancel_token", "cancel_token"}, harness.Converges(t, revoke, tokens).Actions())
+		assert.Regexp(t, `^kept,[^\n]*\n$`, tokens())
+	})
+}
+
 func TestTokenEnrolsAClientThatHasNoCertificate(t *testing.T) {
 	onEach(t, emptyServer, func(t *testing.T, s site) {
 		tokens := func() any { return s.CLI(t, "config", "trust", "list-tokens", "--format", "csv") }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -51,6 +52,65 @@ func TestBackupsOnEachNode(t *testing.T) {
 	assert.Equal(t, data, c.Disk(101, "scsi0").Data)
 	c.converges(fresh.With(args{"state": "absent"}))
 	assert.Equal(t, []int{9000}, c.backedUp())
+}
+
+func TestAnEarlierGuestsBackupIsNotFresh(t *testing.T) {
+	t.Parallel()
+	nic := "name=eth0,bridge=vmbr0"
+	for name, test := range map[string]struct {
+		id    int
+		act   func(c cluster)
+		isNew bool
+	}{
+		"a VM that is edited and moved": {100, func(c cluster) {
+			c.Update(100, config{"name": "renamed", "net0": "virtio,bridge=vmbr1"})
+			c.Move(100, "n2")
+		}, false},
+		"a VM whose new UUID is pending": {100, func(c cluster) {
+			c.SetStatus(100, pvesim.Running)
+			c.web("kvm", args{"smbios": "uuid=11111111-2222-3333-4444-555555555555", "update": true}).OK(c.t)
+		}, false},
+		"a container with one more NIC": {200, func(c cluster) {
+			c.container(args{"netif": args{"net1": "name=eth1,bridge=vmbr0"}}).OK(c.t)
+		}, false},
+		"a VM with the same name and MAC": {100, func(c cluster) {
+			c.Remove(100)
+			c.AddVM(pvesim.Seed{ID: 100, Config: config{"name": "web", "scsi0": "lvm:8", "net0": "virtio=" + mac + ",bridge=vmbr0"}})
+		}, true},
+		"a container in a VM's place": {100, func(c cluster) {
+			c.Remove(100)
+			c.AddContainer(pvesim.Seed{ID: 100, Config: config{"hostname": "web", "net0": nic + ",hwaddr=" + mac}})
+		}, true},
+		"a container with the same name": {200, func(c cluster) {
+			c.Remove(200)
+			c.AddContainer(pvesim.Seed{ID: 200, Config: config{"hostname": "dns", "net0": nic}})
+		}, true},
+		"a container with the same name and MAC": {200, func(c cluster) {
+			c.container(args{"state": "absent"}).OK(c.t)
+			c.container(args{"vmid": 200, "ostemplate": debian, "disk": "lvm:4", "netif": args{"net0": nic + ",hwaddr=" + mac}}).OK(c.t)
+		}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := cluster{pvesim.Start(t, func(s *pvesim.Settings) { s.ListLag = 0 }), t}.withContainer(pvesim.Stopped)
+			c.AddVM(pvesim.Seed{ID: 100, Config: config{"name": "web", "scsi0": "nfs:8", "net0": "virtio=" + mac + ",bridge=vmbr0"}})
+			task := c.backup(args{"vmids": []int{100, 200}, "max_age": 3600})
+			task.OK(t)
+			c.AgeBackups(time.Minute)
+			if test.act(c); test.isNew {
+				c.converges(task)
+				assert.ElementsMatch(t, []int{100, 200, test.id}, c.backedUp())
+			} else {
+				c.unchanged(task)
+			}
+		})
+	}
+}
+
+func TestABackupThatCannotBeReadIsNotFresh(t *testing.T) {
+	c := start(t, pvesim.Stopped)
+	c.AddVolume(pvesim.Volume{ID: "nfs:backup/vzdump-qemu-100-2020_01_01-00_00_00.vma", Of: 100, Time: time.Now().Unix() - 60})
+	assert.Contains(t, c.converges(c.backup(args{"max_age": 3600})).Warnings(), "cannot read it")
 }
 
 func TestBackupThatIsNotAwaited(t *testing.T) {

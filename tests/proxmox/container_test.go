@@ -33,7 +33,7 @@ func (c cluster) container(options args) harness.Task {
 func TestContainerFromCreationToRemoval(t *testing.T) {
 	c := start(t, pvesim.Stopped).withContainer(pvesim.Stopped)
 	before := c.State()
-	// The VM web is no namesake of a container.
+	// A VM named web does not conflict with a container of that name.
 	task := c.container(args{
 		"hostname": "web", "ostemplate": debian, "password": "s3cr3t-of-root", "pubkey": "\ufeff" + publicKey + "\r\n", "storage": "lvm", "disk": 8,
 		"cores": 1, "cpus": 2, "swap": 0, "onboot": false, "tags": []string{"Web", "a"}, "nameserver": "192.0.2.1,192.0.2.2", "description": "Notes\n",

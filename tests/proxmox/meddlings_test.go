@@ -13,7 +13,7 @@ func (c cluster) meddling(name, refusal string, do func()) faults.Meddling {
 	}}
 }
 
-// meddlings fit any task that names the VM 100 as web. Only a task that destroys scsi1 minds that it is shared.
+// meddlings fit any task that names the VM 100 as web. Only a task that destroys scsi1 is refused when that disk is shared.
 func (c cluster) meddlings(destroys bool) []faults.Meddling {
 	inUse := map[bool]string{true: "VM 150 (peer)"}[destroys]
 	return []faults.Meddling{

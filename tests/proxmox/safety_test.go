@@ -35,7 +35,7 @@ func (c cluster) confineToPool() {
 	}})
 }
 
-// plant covers the disks of the guests with the ids, or of all. Each disk of the simulator is born with data of its own.
+// plant covers the disks of the guests with the ids, or of all guests. Each disk of the simulator starts with unique data.
 func (c cluster) plant(ids ...int) faults.Planted {
 	planted := faults.Planted{}
 	for _, volume := range c.Cluster().Volumes {

@@ -50,6 +50,23 @@ func TestSafetyAVolumeThatAnotherGuestHasAttachedStays(t *testing.T) {
 	assert.Equal(t, []int{101, 9000}, c.IDs())
 }
 
+func TestSafetyAVolumeThatAnotherGuestsSnapshotHoldsStays(t *testing.T) {
+	c := start(t, pvesim.Stopped)
+	c.AddVM(pvesim.Seed{ID: 101, Config: config{"name": "peer", "scsi3": c.Disk(100, "scsi1").ID}})
+	c.AddSnapshot(101, "old", time.Unix(1000, 0))
+	c.Update(101, nil, "scsi3")
+	c.blocked(c.web("disk", args{"disk": "scsi1", "state": "absent"}), "VM 101 (peer) in its snapshot old")
+	c.blocked(c.web("kvm", args{"state": "absent"}), "in its snapshot old")
+	c.converges(c.web("disk", args{"disk": "scsi0", "state": "absent"}))
+}
+
+func TestSafetyAContainerWhoseVolumeAnotherHasMountedStays(t *testing.T) {
+	c := start(t, pvesim.Stopped).withContainer(pvesim.Stopped)
+	c.AddContainer(pvesim.Seed{ID: 201, Config: config{"hostname": "peer", "mp0": c.Disk(200, "mp0").ID + ",mp=/shared"}})
+	c.blocked(c.container(args{"state": "absent"}), "container 201 (peer)")
+	c.blocked(c.container(args{"ostemplate": debian, "storage": "lvm", "force": true}), "container 201 (peer)")
+}
+
 func TestSafetyAVolumeThatSnapshotsHoldStays(t *testing.T) {
 	c := start(t, pvesim.Stopped)
 	c.AddVM(pvesim.Seed{ID: 101})

@@ -128,6 +128,18 @@ func TestTemplateRefusals(t *testing.T) {
 	c.converges(eject.With(args{"force": true}))
 }
 
+func TestTheFirstCopyOfAReplacementStaysInADrive(t *testing.T) {
+	c := start(t, pvesim.Stopped)
+	const staged = "nfs:iso/brisk-new-setup.iso"
+	c.AddImage(staged, pvesim.MiB)
+	c.Update(100, config{"ide2": staged + ",media=cdrom"})
+	task := c.image(args{"content_type": "iso", "src": localFile(t, "setup.iso", "new")})
+	harness.Blocked(t, task, c.State, staged, "VM 100 (web)")
+	c.Update(100, nil, "ide2")
+	c.converges(task)
+	assert.Equal(t, map[string]string{"nfs:iso/setup.iso": "new"}, c.files())
+}
+
 func TestAnotherNodesCopyOfAnISOIsNotInUse(t *testing.T) {
 	c := start(t, pvesim.Stopped)
 	c.AddStorage(pvesim.Storage{Name: "local", File: true, Content: "iso"})

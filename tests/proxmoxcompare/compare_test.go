@@ -39,10 +39,10 @@ type story struct {
 	differences differences
 }
 
-// facts are flattened: "2.msg" is in the second task's result, and "100.config.cores" is on the cluster.
+// facts maps flattened keys to values: "2.msg" is in the second task's result, and "100.config.cores" is on the cluster.
 type facts = map[string]string
 
-// differences holds Python's fact and ours. An empty one is absent.
+// differences maps a key to Python's value and ours. An empty value is an absent one.
 type differences map[string][2]string
 
 // failuresKey holds the wording of failures, which is shown but not compared.
@@ -212,7 +212,8 @@ func clusterFacts(cluster pvesim.Cluster) facts {
 
 var random = regexp.MustCompile(`(?i)BC:24:11(:[0-9A-F]{2}){3}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{40}|UPID:\S+|ctime=\d+|\$5\$\S+`)
 
-// maskRandom replaces what the server draws by KEPT if the cluster had it at the start, and else by NEW.
+// maskRandom replaces each of the server's random values with KEPT if the cluster had it at the start, and otherwise with
+// NEW.
 func maskRandom(found facts, before pvesim.Cluster) {
 	old := strings.ToUpper(fmt.Sprint(before))
 	for key, value := range found {

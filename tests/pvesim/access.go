@@ -164,7 +164,7 @@ func (a Account) mayWrite(id int, pool string, values Config) error {
 	return nil
 }
 
-// errBareDenial is the answer where one of several privileges on several paths would do.
+// errBareDenial is the refusal that names no privilege. The server gives it where any of several privileges would do.
 var errBareDenial = refusal(403, "Permission check failed")
 
 const allPrivileges = `Datastore.Allocate Datastore.AllocateSpace Datastore.AllocateTemplate Datastore.Audit Permissions.Modify Pool.Allocate

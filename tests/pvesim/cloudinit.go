@@ -13,7 +13,7 @@ func isCloudInitOption(key string) bool {
 	return slices.Contains(strings.Fields("cicustom cipassword citype ciupgrade ciuser nameserver searchdomain sshkeys"), key)
 }
 
-// noteSeeded remembers what a running guest's cloud-init drive was made from, before a key changes.
+// noteSeeded remembers the value that a running guest's cloud-init drive was built from, before a key changes.
 func (g *guest) noteSeeded(key string) {
 	feeds := isCloudInitOption(key) || key == "name" || family(key) == "net" || family(key) == "ipconfig"
 	if _, noted := g.seeded[key]; feeds && !noted && g.isUp() {
@@ -21,7 +21,7 @@ func (g *guest) noteSeeded(key string) {
 	}
 }
 
-// listCloudInit shows every key that was added or removed, but of the altered ones only the options.
+// listCloudInit lists every key that was added or removed. Of the changed keys, it lists only cloud-init's own options.
 func (s *Server) listCloudInit(c *call) (any, error) {
 	g, list := c.guest, []object{}
 	shown := func(key, value string) string { return fmt.Sprint(g.typed(key, value)) }

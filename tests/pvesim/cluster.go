@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// sample is what the cluster list knows of a guest beyond its live fields.
+// sample holds the facts about a guest that the cluster list only refreshes now and then.
 type sample struct {
 	name, status string
 	template     bool
@@ -147,7 +147,7 @@ func (g *guest) liveStatus(withQMP bool) object {
 
 func (s *Server) listGuests(c *call) (any, error) {
 	list := []object{}
-	// The order is a Perl hash's, so none.
+	// The real server lists them in the order of a Perl hash, so the order is random here too.
 	for _, g := range s.guests {
 		if g.node == c.node && g.kind == c.kind && c.user.sees(g) {
 			list = append(list, g.liveStatus(c.on("full")))

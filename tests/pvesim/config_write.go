@@ -241,7 +241,7 @@ func (s *Server) stageValue(g *guest, key, value string) (err error) {
 		if !isWindows(merged) && !isPasswordHash(value) {
 			value = hashPassword(value, newSalt())
 		}
-		// It is never pending, and so the list for cloud-init does not learn of it either.
+		// This key is never pending, so it does not show in the cloud-init list either.
 		g.config[key] = value
 		return nil
 	case key == "boot":

@@ -37,7 +37,7 @@ func containerValues(params map[string]string) Config {
 	return values
 }
 
-// printVeth draws a MAC address if the device has none.
+// printVeth prints a container's network device, and generates a MAC address if it has none.
 func printVeth(value string) string {
 	nic := parse("veth", value)
 	nic["type"], nic["hwaddr"] = "veth", cmp.Or(nic["hwaddr"], newMAC())
@@ -138,7 +138,8 @@ func (g *guest) takesLive(key string) bool {
 	return false
 }
 
-// commitToContainer stores a rootfs as it was sent, even the wish for a new volume.
+// commitToContainer applies one pending change. Like the server, it stores a rootfs as it was sent, even a request for a new
+// volume.
 func (s *Server) commitToContainer(g *guest, key string) error {
 	switch value := g.pending[key]; {
 	case value == "" && isUnusedKey(key) && g.snapshotsUse(g.config[key]):

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// createContainer knows no restore, without which force overwrites nothing.
+// createContainer does not simulate a restore. Without one, force overwrites nothing.
 func (s *Server) createContainer(c *call) (any, error) {
 	id, values := c.number("vmid", 0), containerValues(c.params)
 	delete(values, "unprivileged")
@@ -175,7 +175,7 @@ func (s *Server) cloneMounts(t *task, job cloning, g *guest) error {
 	return nil
 }
 
-// makeContainerTemplate starts a task, and does not tell which.
+// makeContainerTemplate starts a task and, like the server, does not return its id.
 func (s *Server) makeContainerTemplate(c *call) (any, error) {
 	unlock, err := s.lockGuest(c)
 	if err != nil {
@@ -208,7 +208,7 @@ func (s *Server) makeContainerTemplate(c *call) (any, error) {
 	return nil, nil
 }
 
-// onlyIf refuses in the request a container that is not up, or not down, as the handler needs it.
+// onlyIf wraps a handler so that the request fails unless the container is running or stopped, as up says.
 func onlyIf(up bool, handle func(*Server, *call) (any, error)) func(*Server, *call) (any, error) {
 	return func(s *Server, c *call) (any, error) {
 		if c.guest.isUp() != up {

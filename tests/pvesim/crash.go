@@ -31,7 +31,8 @@ func (s *Server) AwaitTask(limit time.Duration) bool {
 	})
 }
 
-// dieIfDoomed ends a worker as a power cut does. Only its deferred calls run, which free its file locks.
+// dieIfDoomed ends a worker that Crash has marked, as a power cut would. Only its deferred calls run, which free its file
+// locks.
 func (t *task) dieIfDoomed() {
 	if t.doomed {
 		t.ExitStatus = "unexpected status"
@@ -42,7 +43,7 @@ func (t *task) dieIfDoomed() {
 // HalfCopied is the Data of a volume whose copy has not ended.
 const HalfCopied = "half copied"
 
-// toilOnCopy works while a copy has only part of its data.
+// toilOnCopy calls toil, and marks the copy as half copied meanwhile.
 func (t *task) toilOnCopy(copied *Volume) error {
 	data := copied.Data
 	copied.Data = HalfCopied

@@ -19,7 +19,7 @@ func (s *Server) attached(g *guest, key, verb string) (drive, *Volume, error) {
 	return d, v, err
 }
 
-// resize checks nothing before its task has started.
+// resize makes all its checks inside its task, as the server does.
 func (s *Server) resize(c *call) (any, error) {
 	g, key := c.guest, c.params["disk"]
 	return s.forkLocked(c, "resize", func(t *task) error {

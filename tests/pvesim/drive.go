@@ -65,7 +65,8 @@ func (s *Server) nameByVolume(d drive) {
 	}
 }
 
-// settleLimits refuses the limits that do not go together. Like the server, it loses the value of one in bytes.
+// settleLimits refuses limits that cannot be combined. Like the server, it loses the value of a limit that is given in
+// bytes.
 func (d drive) settleLimits(key string) error {
 	set := func(option string) bool { return strings.Trim(d[option], "0.") != "" }
 	broken := d.isCD() && family(key) == "virtio"

@@ -13,13 +13,13 @@ import (
 // Always is the Times of a fault that never wears off.
 const Always = -1
 
-// Fault spoils requests.
+// Fault makes matching requests fail or wait.
 type Fault struct {
 	// Match is a regular expression searched in "METHOD /path", such as "^POST .*/clone$". Empty matches all.
 	Match string
 	// Skip lets so many matching requests pass first. Times is how many are spoiled: once if 0, or Always.
 	Skip, Times int
-	// Before runs before the request is handled, and may call the Server: this is how a rival wins a race.
+	// Before runs before the request is handled, and may call the Server. Tests use it to let another client win a race.
 	Before func()
 	// Delay holds the request back. It ends early if the client gives up.
 	Delay time.Duration
@@ -34,7 +34,7 @@ type Fault struct {
 	pattern *regexp.Regexp
 }
 
-// TaskFault spoils tasks.
+// TaskFault makes matching tasks fail, warn or take longer.
 type TaskFault struct {
 	// Type is the task's type, such as "qmclone". Empty matches all.
 	Type string
@@ -120,7 +120,7 @@ func (s *Server) noteViolations(request *Request, faults []string) {
 	}
 }
 
-// admit logs a request and returns the fault that it suffers, which may be the harmless zero value.
+// admit logs a request and returns the fault to apply. The zero Fault does nothing.
 func (s *Server) admit(request *Request) Fault {
 	defer s.enter()()
 	s.requests = append(s.requests, request)

@@ -21,7 +21,7 @@ import (
 // keptBytes is how much of an uploaded file becomes its Data.
 const keptBytes = 64 << 10
 
-// AddURL puts a file on the only web that the nodes can reach.
+// AddURL adds a file that the nodes can download. They can reach no other URLs.
 func (s *Server) AddURL(address, data string) {
 	defer s.enter()()
 	s.web[address] = data
@@ -95,7 +95,8 @@ func (s *Server) newFile(c *call, content, name string) (*Volume, error) {
 	return &Volume{ID: storage.Name + ":" + content + "/" + name, Format: format, Serial: s.nextSerial()}, nil
 }
 
-// uploadFile runs its task on the node that took the request. That copies over any file of the name, and removes it if the copy fails.
+// uploadFile runs its task on the node that took the request. The task overwrites any file of the name, and removes it if
+// the copy fails.
 func (s *Server) uploadFile(c *call) (any, error) {
 	v, err := s.newFile(c, c.params["content"], c.params["filename"])
 	if err != nil {
@@ -156,7 +157,7 @@ func checksum(algorithm, data string) string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-// download never overwrites. It only compares a file that exists with the checksum, and shows a new one when it is whole.
+// download never overwrites. If the file exists, it only verifies the checksum. A new file appears once it is complete.
 func (s *Server) download(c *call, v *Volume, address, algorithm, expected string) string {
 	verify := func(data, ending string) error {
 		if got := checksum(algorithm, data); expected != "" && !strings.EqualFold(got, expected) {

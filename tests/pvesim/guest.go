@@ -61,8 +61,8 @@ type guest struct {
 	quirks           Quirks
 	login            Login
 	config, pending  Config
-	seeded           Config          // what the cloud-init drive has of the keys that changed since the start
-	deletions        map[string]bool // pending; true also destroys the volume
+	seeded           Config          // the values on the cloud-init drive for keys that changed since the start
+	deletions        map[string]bool // pending deletions; true also destroys the volume
 	snapshots        map[string]*Snapshot
 }
 
@@ -157,7 +157,7 @@ func newUUID() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
-// printNIC draws a MAC address if the NIC has none.
+// printNIC prints a NIC, and generates a MAC address if it has none.
 func printNIC(nic properties) string {
 	return nic.join(nic["model"]+"="+cmp.Or(nic["macaddr"], newMAC()), "model", "macaddr")
 }

@@ -9,7 +9,7 @@ import (
 	"unicode"
 )
 
-// Pool is a resource pool. Its guests name it themselves.
+// Pool is a resource pool. Its guests are not listed here, since each guest records its own pool.
 type Pool struct {
 	Comment  string
 	Storages []string
@@ -74,7 +74,7 @@ func (s *Server) createPool(c *call) (any, error) {
 	return nil, nil
 }
 
-// updatePool changes nothing unless it can change all.
+// updatePool applies either all of the changes or none.
 func (s *Server) updatePool(c *call) (any, error) {
 	name, leaves := c.params["poolid"], c.on("delete")
 	if err := c.user.need("/pool/"+name, "Pool.Allocate"); err != nil {

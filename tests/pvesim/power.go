@@ -9,7 +9,7 @@ func (g *guest) isHibernated() bool { return g.config["lock"] == "suspended" }
 
 func (g *guest) taskType(verb string) string { return g.either("qm", "vz") + verb }
 
-// askHA files a request. Its task says OK before anything has happened.
+// askHA passes a request to the HA manager. Its task reports OK before anything has happened.
 func (s *Server) askHA(c *call, taskType, state string, act func()) string {
 	g := c.guest
 	return s.fork(c, taskType, g.id, func(t *task) error {

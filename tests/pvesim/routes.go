@@ -93,7 +93,7 @@ func clusterRoutes() []route {
 		newRoute("GET /nodes/{node}/storage/{storage}/status", "", "", (*Server).storageStatus),
 		newRoute("GET /nodes/{node}/storage/{storage}/content", "", "content:str vmid:"+vmidRule, (*Server).listVolumes),
 		newRoute("GET /nodes/{node}/storage/{storage}/content/{volume}", "", "", (*Server).readVolume),
-		newRoute("GET /nodes/{node}/tasks", "", "source:archive|active|all typefilter:str limit:int(0..) vmid:"+vmidRule, (*Server).listTasks),
+		newRoute("GET /nodes/{node}/tasks", "", "source:archive|active|all typefilter:str since:int limit:int(0..) vmid:"+vmidRule, (*Server).listTasks),
 		newRoute("GET /nodes/{node}/tasks/{upid}/status", "", "", (*Server).taskStatus),
 		newRoute("GET /nodes/{node}/tasks/{upid}/log", "", "start:int(0..) limit:int(0..)", (*Server).taskLog),
 	}
@@ -172,6 +172,7 @@ func fileRoutes() []route {
 		newRoute("DELETE"+storage+"/content/{volume}", "", "", (*Server).deleteVolume),
 		newRoute("GET /nodes/{node}/aplinfo", "", "", (*Server).listAppliances),
 		newRoute("POST /nodes/{node}/aplinfo", "", "storage!:@storage template!:str", (*Server).downloadAppliance),
+		newRoute("GET /nodes/{node}/vzdump/extractconfig", "", "volume!:str", (*Server).extractConfig),
 		newRoute("POST /nodes/{node}/vzdump", "", "storage:@storage vmid:str all:bool pool:str mode:snapshot|suspend|stop compress:0|1|gzip|lzo|zstd "+
 			"zstd:int bwlimit:int(0..) performance:str fleecing:@fleecing notes-template:str+storage protected:bool+storage prune-backups:@retention "+
 			"notification-mode:auto|legacy-sendmail|notification-system pbs-change-detection-mode:legacy|data|metadata", (*Server).vzdump),

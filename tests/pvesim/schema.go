@@ -107,10 +107,10 @@ func (s *Schema) checkRequest(method string, path []string, params map[string]st
 	return s.checkFields("parameter ", e.Parameters.Properties, fields, true)
 }
 
-// mayBeLeftOut tells the routes that an extract of the schema for guests and storage lacks.
+// mayBeLeftOut tells whether a route may be missing from a schema that only covers guests and storage.
 func mayBeLeftOut(path []string) bool {
-	if len(path) == 3 && path[0] == "nodes" {
-		return slices.Contains([]string{"aplinfo", "network", "vzdump"}, path[2])
+	if len(path) >= 3 && path[0] == "nodes" {
+		return slices.Contains([]string{"aplinfo", "network", "vzdump", "vzdump/extractconfig"}, strings.Join(path[2:], "/"))
 	}
 	return slices.Contains([]string{"access/domains", "access/permissions", "cluster/backup", "cluster/replication"}, strings.Join(path, "/"))
 }
@@ -125,7 +125,7 @@ func (s *Schema) checkReply(method string, path []string, data any) []string {
 	if e == nil || data == nil && (last == "config" && method == "POST" || last == "interfaces") {
 		return nil
 	}
-	// Nor does it say that a pool has its name.
+	// The schema also does not say that a pool's answer includes its name.
 	if pool, isObject := data.(object); isObject && path[0] == "pools" {
 		pool = maps.Clone(pool)
 		delete(pool, "poolid")

@@ -8,7 +8,8 @@
 //	task := harness.Task{Module: "proxmox_kvm", Args: sim.Login()}.With(harness.Args{"vmid": 100, "state": "stopped"})
 //	harness.Converges(t, task, sim.State)
 //
-// What a test may call is in seed.go (set the stage), inspect.go (look), and fault.go and crash.go (make trouble).
+// Tests call the functions in seed.go to set up a cluster, those in inspect.go to look at it, and those in fault.go and
+// crash.go to inject failures.
 package pvesim
 
 import (
@@ -160,7 +161,7 @@ func (s *Server) Tune(change func(*Settings)) {
 	change(&s.settings)
 }
 
-// enter takes the cluster's lock and returns what gives it back.
+// enter takes the cluster's lock and returns the function that releases it.
 func (s *Server) enter() func() {
 	s.mu.Lock()
 	// Nothing changes while the lock is free, so a sample that is due can be taken late.

@@ -95,7 +95,7 @@ func (s *Server) describeSnapshot(c *call) (any, error) {
 	return nil, nil
 }
 
-// toilUnder sets the guest's configuration lock while a task works.
+// toilUnder calls toil with the guest's configuration lock set.
 func (t *task) toilUnder(g *guest, lock string) error {
 	g.config["lock"] = lock
 	err := t.toil()

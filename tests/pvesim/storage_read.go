@@ -66,7 +66,7 @@ func (s *Server) storageStatus(c *call) (any, error) {
 	return storage.describe(), cmp.Or(c.user.maySeeStorage(c.params["storage"]), err)
 }
 
-// isListedFor leaves out the disks and backups of guests on which the user has no say.
+// isListedFor leaves out the disks and backups of guests on which the user lacks the privileges.
 func (s *Server) isListedFor(user Account, v *Volume) bool {
 	switch storage := "/storage/" + storageName(v.ID); {
 	case user.has(storage, "Datastore.Allocate"):

@@ -28,7 +28,7 @@ type task struct {
 	fault     TaskFault
 	warnings  int
 	overruled bool
-	// toiling is true in the middle of the work, where a doomed task dies.
+	// toiling is true while the task is in toil. doomed makes it die there.
 	toiling, doomed bool
 }
 
@@ -155,7 +155,7 @@ func (s *Server) listTasks(c *call) (any, error) {
 		case t.Node != c.node, c.number("vmid", t.VMID) != t.VMID, cmp.Or(c.params["typefilter"], t.Type) != t.Type,
 			source != "all" && (source == "active") != (t.ExitStatus == ""),
 			t.User != c.user.Name && !c.user.has("/nodes/"+c.node, "Sys.Audit"),
-			len(list) >= c.number("limit", 50):
+			t.started.Unix() < int64(c.number("since", 0)), len(list) >= c.number("limit", 50):
 			continue
 		}
 		entry := t.describe()

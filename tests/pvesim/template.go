@@ -53,7 +53,8 @@ func (s *Server) makeBase(g *guest, v *Volume) string {
 	return v.ID
 }
 
-// becomesBase tells the drives that a template gets as base volumes: all new ones but those imported from a volume.
+// becomesBase tells whether a template gets the drive as a base volume. That holds for every new one, unless it is imported
+// from a volume.
 func (d drive) becomesBase() bool {
 	_, isNew := d.newSize()
 	return isNew && !strings.Contains(d["import-from"], ":")

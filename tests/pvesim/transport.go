@@ -37,7 +37,7 @@ func refusal(status int, format string, args ...any) error {
 	return &apiError{status: status, message: fmt.Sprintf(format, args...)}
 }
 
-// die words a 500 or a task's error exactly as the server does, whatever Go's habits for error texts.
+// die returns a 500 or a task's error in the server's exact words, which need not follow Go's style for errors.
 func die(format string, args ...any) error { return refusal(500, format, args...) }
 
 func badParams(fields map[string]string) error {

@@ -118,7 +118,8 @@ func (s *Server) dump(t *task, c *call, id int) error {
 			v.Data, v.backedUp[key] = cmp.Or(v.Data, volumes[key].Data), fmt.Sprint(storageName(volumes[key].ID), ":", float64(volumes[key].Size)/float64(GiB))
 		}
 	}
-	// A real backup takes more than the second that its name tells.
+	// The name holds the time in seconds. Real backups take longer than that, so the time is advanced until the name is
+	// free.
 	for at := time.Now(); v.ID == "" || s.volume(g.node, v.ID) != nil; at = at.Add(time.Second) {
 		v.Time, v.ID = at.Unix(), fmt.Sprintf("%s:backup/vzdump-%s-%d-%s.%s", c.params["storage"], g.kind, id, at.Format("2006_01_02-15_04_05"), v.Format)
 	}
@@ -126,6 +127,40 @@ func (s *Server) dump(t *task, c *call, id int) error {
 	t.logf("INFO: Finished Backup of VM %d", id)
 	s.pruneBackups(c, v)
 	return nil
+}
+
+// extractConfig gives the guest's configuration file as it was, in which the description is a comment.
+func (s *Server) extractConfig(c *call) (any, error) {
+	v, err := s.existingVolume(c.node, c.params["volume"])
+	if err != nil {
+		return nil, err
+	} else if err := s.needOnID(c.user, v.Of, "VM.Backup"); err != nil {
+		return nil, err
+	} else if !s.isListedFor(c.user, v) {
+		return nil, s.mayUseBackup(c.user, v)
+	} else if v.backedUp == nil {
+		return nil, die("ERROR: archive contains no configuration file")
+	}
+	var text strings.Builder
+	for line := range strings.Lines(v.backedUp["description"]) {
+		fmt.Fprintf(&text, "#%s\n", strings.TrimSuffix(line, "\n"))
+	}
+	for _, key := range sortedKeys(v.backedUp) {
+		if key != "description" && key != "lock" && key != "parent" && family(key) != "unused" {
+			fmt.Fprintf(&text, "%s: %s\n", key, v.backedUp[key])
+		}
+	}
+	return text.String(), nil
+}
+
+// AgeBackups makes all backups older. Their names stay.
+func (s *Server) AgeBackups(by time.Duration) {
+	defer s.enter()()
+	for _, v := range s.sortedVolumes() {
+		if v.Of != 0 {
+			v.Time -= int64(by.Seconds())
+		}
+	}
 }
 
 // pruneBackups only knows keep-last.

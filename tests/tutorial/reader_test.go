@@ -30,7 +30,7 @@ type reader struct {
 	env []string
 	// standIns holds pairs of a text in the page and what the lab has in its place.
 	standIns []string
-	// beforeSection, if it has a heading, is called when the reader gets there.
+	// beforeSection maps a heading to a function that is called when the reader reaches it.
 	beforeSection map[string]func(last harness.PlayResult)
 
 	dir  string

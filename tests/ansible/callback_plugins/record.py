@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Mapping
 
 from ansible.plugins.callback.default import CallbackModule as Default
@@ -25,7 +26,7 @@ class CallbackModule(Default):
     CALLBACK_NAME = "record"
 
     def _record(self, status, result):
-        line = {"task": result.task_name, "host": result._host.name, "status": status, "result": result._result}
+        line = {"task": result.task_name, "host": result._host.name, "status": status, "result": result._result, "at": time.monotonic()}
         with open(os.environ["BRISK_RESULTS"], "a", encoding="utf-8") as results:
             print(json.dumps(line, default=_plain), file=results)
 

@@ -1,6 +1,8 @@
 #!/bin/sh
 # The image's init. It stops at once, where busybox's own takes seconds.
-trap '[ -e /ignore-shutdown ] || exit 0' PWR USR1 USR2
+# LXC sends 37 in place of PWR if it finds that signal blocked, as the shell has it for a moment in each wait.
+# shellcheck disable=SC2172 # BusyBox's name for this signal depends on its C library
+trap '[ -e /ignore-shutdown ] || exit 0' PWR USR1 USR2 37
 trap 'reboot -f' INT TERM
 export PATH=/bin
 

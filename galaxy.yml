@@ -9,7 +9,6 @@ description: Fast, idempotent modules for LXD, Incus, libvirt and Proxmox that n
 license:
   - GPL-3.0-or-later
 tags: [infrastructure, linux, virtualization, lxd, incus, libvirt, proxmox]
-repository: https://github.com/brisk-virt/brisk.virt
 # For an install from git, which keeps the Go source to build from.
 build_ignore:
   - .*

@@ -26,8 +26,9 @@ releases:
           or ``uri``. Write ``default`` for the default project, or leave the option out with ``default(omit, true)``. A
           ``uri`` with a blank host is always refused.
         - >-
-          Text that YAML has retyped is refused, such as ``user.ver: 1.10``, ``description: no`` and a device's ``mode:
-          0660``. So is a list or a map where text belongs. Quote the value, and check what 1.0.0 stored for it.
+          Text that YAML has retyped is refused, such as ``user.ver: 1.10``, ``description: no``, a device's ``mode:
+          0660``, a key such as ``22.10:`` and a MAC address without letters in a seed. So is a list or a map where text
+          belongs. Quote the value, and check what 1.0.0 stored for it.
         - >-
           ``(hidden)`` and ``********`` as input keep the stored value, and are refused where there is none. To copy
           secrets to a new object, read them with ``reveal: true``.
@@ -136,6 +137,10 @@ releases:
         - >-
           A new LXD or Incus instance without ``profiles`` gets those of its local image, as it does with the clients.
           Give ``profiles: [default]`` to override them.
+        - >-
+          Names, paths and other one-line values lose a trailing line break and a byte order mark, so a task can no
+          longer address an object whose name ends in a line break. Rename such an object on the server. Passwords and
+          free text stay as they are.
       major_changes:
         - >-
           The modules ``virt_fleet`` and ``proxmox_fleet`` manage a whole host or cluster in one task. ``lxd_fleet``
@@ -176,6 +181,9 @@ releases:
         - >-
           A device's unquoted ``mode: 0660`` was stored as 0432, which anybody may write to. Check the modes of such
           devices.
+        - >-
+          The variables of a task's ``environment``, such as ``PROXMOX_PASSWORD``, showed in the target's list of
+          processes. A pipelined task now sends them on standard input.
       minor_changes:
         - >-
           ``virt`` takes the states ``present`` and ``absent``, and ``virt_volume`` returns ``path``.
@@ -202,7 +210,7 @@ releases:
         - >-
           ``virt_volume`` and ``virt_pool`` see files that were copied into a pool, without a refresh.
         - >-
-          The modules work under Mitogen.
+          The modules work under Mitogen, and are faster there too.
         - >-
           From ansible-core 2.21, results have ``invocation`` only with ``inject_invocation``, as those of other modules
           do.
@@ -223,6 +231,9 @@ releases:
           subnet leaves outside.
         - >-
           The libvirt modules accept a daemon's certificate that names the host only as its common name.
+        - >-
+          Sizes may be written as ``2Gi`` or ``2gib``, a list as ``a, b``, and the ``<name>`` in XML on a line of its
+          own.
       deprecated_features:
         - >-
           The commands of ``virt_net`` that write stay until 3.0.0. Use ``state`` in their place.
@@ -288,4 +299,12 @@ releases:
           ``proxmox_vm_info`` failed as a whole when one guest agent refused.
         - >-
           ``proxmox_kvm`` could not create a VM with ``tags`` if the token's privileges came from a pool.
+        - >-
+          cloud-init ignored user data that began with a byte order mark.
+        - >-
+          The Proxmox modules destroyed a volume that only a snapshot of another guest held.
+        - >-
+          On LXD 5.0.2, a stop or a restart could fail at once with the message that its timeout had passed.
+        - >-
+          ``restart_required`` of ``virt`` missed memory that another tool had given a running guest.
     release_date: '2026-12-31'

@@ -30,6 +30,9 @@ releases:
           0660``, a key such as ``22.10:`` and a MAC address without letters in a seed. So is a list or a map where text
           belongs. Quote the value, and check what 1.0.0 stored for it.
         - >-
+          With ansible-core 2.19 or later, a whole number that YAML has altered is refused, such as ``12:30``, or ``010``
+          outside a mode. Quote it, or write the number that you mean, and check what 1.0.0 stored for it.
+        - >-
           ``(hidden)`` and ``********`` as input keep the stored value, and are refused where there is none. To copy
           secrets to a new object, read them with ``reveal: true``.
         - >-

@@ -13,6 +13,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from .binaries import BUILD, UnavailableError
 from .packing import packed_binary
 from .pipelining import PipelinedAction
+from .retyped import RetypedCheck
 from .warm_up import warm_up
 
 LAUNCHER = "brisk.virt.__launcher"
@@ -20,18 +21,6 @@ MISS = "brisk_virt_miss"
 CACHE_REMEDY = "set the variable brisk_virt_cache_dir to another folder"
 
 warm_up(LAUNCHER)
-
-
-def _refuse_retyped_keys(path: str, value: object) -> None:
-    """In JSON every key is text, so the binary cannot tell that YAML has changed one."""
-    if isinstance(value, list):
-        for item in value:
-            _refuse_retyped_keys(path, item)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if key is None or isinstance(key, (bool, float)):
-                raise AnsibleActionFail(f"{path}: YAML read a key as {key}, and it reads 22.10 as 22.1 and no as False; quote the key")
-            _refuse_retyped_keys(f"{path}.{key}", item)
 
 
 class BinaryAction(PipelinedAction):
@@ -66,8 +55,7 @@ class BinaryAction(PipelinedAction):
         return result
 
     def _module_args(self) -> dict[str, Any]:
-        for option, value in self._task.args.items():
-            _refuse_retyped_keys(option, value)
+        RetypedCheck(self._loader, AnsibleActionFail).check(self._task.args)
         return dict(self._task.args)
 
     def _without_syslog_rewrite(self, task_vars: dict[str, Any]) -> dict[str, Any]:
@@ -162,6 +150,9 @@ class FileAction(BinaryAction):
 
     def _module_args(self) -> dict[str, Any]:
         args = super()._module_args()
+        # The binary refuses other modes that lack their leading zero, but it cannot tell this one from 0777.
+        if args.get("mode") == 0o777 and RetypedCheck(self._loader, AnsibleActionFail).spelling(args["mode"]) == "511":
+            raise AnsibleActionFail('mode: YAML reads 511 as a decimal number, which is 0777; quote the mode, as in "0511"')
         if not args.get("src") or boolean(args.get("remote_src", False), strict=False):
             return args
         if self._task.async_val:

@@ -21,6 +21,7 @@ from ansible.utils import unsafe_proxy
 
 from .binaries import BUILD
 from .call import Call
+from .retyped import RetypedCheck
 
 # Tells a machine from one of the same name that another source has found.
 IDENTITY = "brisk_virt_id"
@@ -58,6 +59,7 @@ class BinaryInventory(BaseInventoryPlugin, Constructable, Cacheable):
                 self.display.warning(f"{path}: {self.NAME} has no option {name}, and ignores it")
         self.templar.available_variables = self._vars
         given = {name: config[name] for name in self.binary_options if config.get(name) is not None}
+        RetypedCheck(loader, AnsibleParserError).check(given)
         args = {name: str(value) if name in self.host_templates else self._plain(value) for name, value in given.items()}
 
         text, warnings = self._find_cached(path, args, refresh=not cache) if self.get_option("cache") else self._find(args)

@@ -2,6 +2,9 @@ package ansible
 
 import (
 	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -40,6 +43,70 @@ func TestSafetyWhatYAMLAndJinjaRetypeIsRefused(t *testing.T) {
 			assert.Contains(t, result.Tasks[i].Result["msg"], each.phrase, each.args)
 		}
 		assert.ErrorContains(t, lab.LXD(t).TryQuery("GET", "/1.0/profiles/"+name, nil, nil), "404")
+	})
+}
+
+// eachThatKnowsOrigins leaves out the versions before 2.19, which do not record where a number was written.
+func eachThatKnowsOrigins(t *testing.T, test func(*testing.T, lab.Ansible)) {
+	t.Helper()
+	ansibles := []lab.Ansible{lab.CurrentAnsible(t)}
+	if !testing.Short() {
+		ansibles = append(ansibles, lab.NewestAnsible(t))
+	}
+	withAnsibles(t, ansibles, test)
+}
+
+func TestSafetyWholeNumbersThatYAMLAlteredAreRefused(t *testing.T) {
+	eachThatKnowsOrigins(t, func(t *testing.T, ansible lab.Ansible) {
+		name, folder := newInstanceName(), t.TempDir()
+		password := writeFile(t, filepath.Join(folder, "password"), "lab", 0o600)
+		vault := writeFile(t, filepath.Join(folder, "vault.yml"), "pin: 0135724\n", 0o600)
+		said, status := harness.Output(t, harness.AnsibleCommand(t, ansible, "ansible-vault", "encrypt", "--vault-password-file", password, vault))
+		require.Zero(t, status, said)
+		windows := writeFile(t, filepath.Join(folder, "windows.yml"), "\ufeffsaved: {größe: 1, at: &time 12:30}\r\nalias: *time\r\n", 0o600)
+
+		refusals := []struct{ module, args, phrase string }{
+			{"lxd_network_acl", `ingress: [{action: allow, protocol: tcp, destination_port: 22:25}]`, "ingress.destination_port: YAML reads a number with a colon"},
+			{"lxd_profile", `config: {user.code: 007}`, "config.user.code: YAML reads a number with a leading zero"},
+			{"lxd_profile", `config: {user.build: 2024_01}`, "drops its spelling"},
+			{"lxd_profile", `description: 0x10`, "drops its spelling"},
+			{"lxd_profile", `devices: {eth0: {type: nic, vlan: "{{ item }}"}}`, "devices.eth0.vlan: YAML reads a number with a leading zero"},
+			{"lxd_profile", `devices: {010: {type: none}}`, "devices: YAML read a key as 8"},
+			{"lxd_profile", `config: {user.at: "{{ alias }}"}`, "quote the value at " + windows + ":1:"},
+			{"lxd_profile", `config: {user.pin: "{{ pin }}"}`, "quote the value at " + vault + ":1:6"},
+			{"lxd_file", `dest: /etc/motd, content: hello, mode: 511`, "mode: YAML reads 511 as a decimal number"},
+		}
+		var tasks []string
+		for _, each := range refusals {
+			tasks = append(tasks, fmt.Sprintf(`{brisk.virt.%s: {name: %s, url: "{{ url }}", %s}, ignore_errors: true, vars: {item: 010}}`,
+				each.module, name, each.args))
+		}
+		tasks = append(tasks, fmt.Sprintf(`{brisk.virt.lxd_profile: {name: %s, url: "{{ url }}", config: {limits.processes: 1_000,
+ user.at: "12:30", user.plain: 750, user.zero: 0, user.sum: "{{ alias + 1 }}"}}, check_mode: true, diff: true}`, name))
+		result := localHost(t).ok(t, harness.Play{
+			Ansible: ansible, Text: playOf(tasks...), Args: []string{"--vault-password-file", password, "-e", "@" + vault, "-e", "@" + windows},
+		})
+
+		require.Len(t, result.Tasks, len(tasks))
+		for i, each := range refusals {
+			assert.Equal(t, "ignored", result.Tasks[i].Status, each.args)
+			assert.Contains(t, result.Tasks[i].Result["msg"], each.phrase, each.args)
+		}
+		assert.Equal(t, vars{"limits.processes": "1000", "user.at": "12:30", "user.plain": "750", "user.zero": "0", "user.sum": "751"},
+			harness.Result(result.Tasks[len(refusals)].Result).At("diff", "after", "config"))
+		assert.NotContains(t, result.Output, "135724")
+		assert.NotContains(t, result.Output, strconv.Itoa(0o135724))
+		assert.ErrorContains(t, lab.LXD(t).TryQuery("GET", "/1.0/profiles/"+name, nil, nil), "404")
+	})
+}
+
+func TestSafetyAnInventoryFilesAlteredNumberIsRefused(t *testing.T) {
+	eachThatKnowsOrigins(t, func(t *testing.T, ansible lab.Ansible) {
+		source := writeFile(t, filepath.Join(t.TempDir(), "lxd.yml"), "plugin: brisk.virt.lxd\nurl: unix:/nowhere\nproject: 010\n", 0o600)
+		cmd := harness.AnsibleCommand(t, ansible, "ansible-inventory", "-i", source, "--graph")
+		cmd.Env = append(cmd.Env, "ANSIBLE_COLLECTIONS_PATH="+harness.Install(t, ansible))
+		said, _ := harness.Output(t, cmd)
+		assert.Contains(t, strings.Join(strings.Fields(said), " "), "project: YAML reads a number with a leading zero")
 	})
 }
 

@@ -199,6 +199,8 @@ func (b *builder) flush() {
 func (b *builder) start(token xml.StartElement, line int) error {
 	element := etree.NewElement(fullName(token.Name))
 	switch b.elements++; {
+	case hasStrayColon(token):
+		return errors.New("a name begins or ends with a colon; remove the colon")
 	case b.elements > MaxElements:
 		return fmt.Errorf("it has more than %d elements", MaxElements)
 	case len(b.open) == MaxDepth:
@@ -229,6 +231,12 @@ func (b *builder) start(token xml.StartElement, line int) error {
 		}
 	}
 	return nil
+}
+
+// hasStrayColon finds a name that encoding/xml accepts, but that etree would write without its colon.
+func hasStrayColon(token xml.StartElement) bool {
+	isStray := func(attr xml.Attr) bool { return strings.Contains(attr.Name.Local, ":") }
+	return strings.Contains(token.Name.Local, ":") || slices.ContainsFunc(token.Attr, isStray)
 }
 
 // flatten turns white space in an attribute into spaces, which XML requires and encoding/xml does not do.

@@ -17,6 +17,8 @@ func TestParseSaysWhereAndWhy(t *testing.T) {
 		"<a>\n<b c='1' c='2'/></a>":            "line 2: <b> has the attribute c twice",
 		"<a>\n<x:b/></a>":                      "line 2: the prefix of <x:b> is not declared",
 		"<a>\n<b x:c='1'/></a>":                "line 2: the prefix of x:c in <b> is not declared",
+		"<a>\n<:b/></a>":                       "line 2: a name begins or ends with a colon",
+		"<a :0b='1'/>":                         "line 1: a name begins or ends with a colon",
 		"<a/>\n<a/>":                           "line 2: <a> is a second root element",
 		"<a/>\n\nrest":                         "line 3: there is text outside the root element",
 		"</a>":                                 "line 1: </a> closes nothing",

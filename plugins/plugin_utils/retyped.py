@@ -67,6 +67,8 @@ class RetypedCheck:
 
 def _harm(path: str, written: str) -> str:
     """Say what YAML does to a number that is written in this way, unless it keeps the meaning."""
+    if written.count(":") == 5:
+        return "reads it as a number, although it is a MAC address"
     if ":" in written:
         return "reads a number with a colon in base 60, so 22:25 becomes 1345"
     if OCTAL_KEY.search(path):

@@ -215,6 +215,9 @@ releases:
         - >-
           The modules work under Mitogen, and are faster there too.
         - >-
+          A task on the local connection without ``become`` runs the binary straight from ``~/.ansible/brisk-virt``, which
+          is faster.
+        - >-
           From ansible-core 2.21, results have ``invocation`` only with ``inject_invocation``, as those of other modules
           do.
         - >-

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,19 @@ from ansible.errors import AnsibleActionFail
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from .binaries import BUILD, UnavailableError
+from .direct import DirectAction
+from .launcher import LAUNCHER
 from .packing import packed_binary
-from .pipelining import PipelinedAction
 from .retyped import RetypedCheck
 from .warm_up import warm_up
 
-LAUNCHER = "brisk.virt.__launcher"
 MISS = "brisk_virt_miss"
 CACHE_REMEDY = "set the variable brisk_virt_cache_dir to another folder"
 
-warm_up(LAUNCHER)
+warm_up()
 
 
-class BinaryAction(PipelinedAction):
+class BinaryAction(DirectAction):
     """Each file in plugins/action subclasses this and names its module."""
 
     module: str
@@ -77,6 +78,7 @@ class BinaryAction(PipelinedAction):
                 return None
             return self._templar.copy_with_new_env(available_variables=task_vars).template(task_vars[name])
 
+        self._has_own_shell = "ansible_sh_interpreter" in task_vars
         self._cache_dir = str(setting("brisk_virt_cache_dir") or "").strip()
         if not (self._cache_dir + "/").startswith(("/", "~/")) or not self._cache_dir.isprintable():
             raise AnsibleActionFail(f"brisk_virt_cache_dir is {self._cache_dir!r}; it must be one line and start with / or ~/")
@@ -92,7 +94,10 @@ class BinaryAction(PipelinedAction):
         self, args: dict[str, Any], task_vars: dict[str, Any], *, probe: bool = False, background: bool = False
     ) -> dict[str, Any]:
         self._probes, self._in_background = probe, background
-        return self._with_terminal_if_needed(lambda: self._execute_module(LAUNCHER, dict(args), task_vars=task_vars, wrap_async=background))
+        with self._binary_started() if self._can_run_directly() and not self._cache_dir else nullcontext():
+            return self._with_terminal_if_needed(
+                lambda: self._execute_module(LAUNCHER, dict(args), task_vars=task_vars, wrap_async=background)
+            )
 
     def _compute_environment_string(self, raw_environment_out: dict[str, Any] | None = None) -> str:
         """Hand the launcher its settings in the task's environment, which every strategy honours."""

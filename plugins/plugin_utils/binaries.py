@@ -69,11 +69,17 @@ def cached_path(name: str) -> Path:
     return Path(constants.ANSIBLE_HOME, "brisk-virt", BUILD, name).expanduser()
 
 
+def is_whole(path: Path) -> bool:
+    """Tell whether a file of the controller's cache exists, and has its size if that is known. A power cut can shorten it."""
+    entry = INDEX and INDEX["platforms"].get(path.name)
+    return path.exists() and (not entry or path.stat().st_size == entry["size"])
+
+
 def controller_binary() -> Path:
     """Return the binary for this machine, ready to run."""
     uname = os.uname()
     platform = platform_of(f"{uname.sysname} {uname.machine}")
-    if (path := cached_path(platform)).exists():
+    if is_whole(path := cached_path(platform)):
         return path
     from .packing import plain_binary  # only the first run needs it, and its imports are slow
 

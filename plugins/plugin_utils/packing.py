@@ -14,7 +14,7 @@ from typing import Callable, NamedTuple
 
 from ansible.utils.display import Display
 
-from .binaries import INDEX, ROOT, UnavailableError, cached_path, platform_of
+from .binaries import INDEX, ROOT, UnavailableError, cached_path, is_whole, platform_of
 
 KEPT_BUILDS = 3
 
@@ -55,17 +55,20 @@ def _once(name: str, make: Callable[[Path], object]) -> Path:
     """Return a file of the controller's cache, which only the first of many forks makes."""
     path = cached_path(name)
     cache = path.parents[1]
-    if path.exists():
+    if is_whole(path):
         return path
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (cache / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not path.exists():
+        if not is_whole(path):
             path.parent.mkdir(exist_ok=True)
             part = path.with_name("part")
             part.unlink(missing_ok=True)
-            make(part)
-            part.rename(path)
+            try:
+                make(part)
+                part.rename(path)
+            finally:
+                part.unlink(missing_ok=True)
             builds = sorted(filter(Path.is_dir, cache.iterdir()), key=os.path.getmtime)
             for old in builds[:-KEPT_BUILDS]:
                 shutil.rmtree(old)

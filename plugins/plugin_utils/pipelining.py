@@ -14,6 +14,8 @@ from typing import Any, Callable
 from ansible import constants
 from ansible.plugins.action import ActionBase
 
+from .launcher import LauncherAction
+
 FORCED_TERMINAL = re.compile(r"(^|\s)-[46AaCqvXxY]*t|(?i:RequestTTY\W+(force|yes))")
 # The launcher prints this before it does anything else.
 STARTED = "brisk-virt-started"
@@ -23,7 +25,7 @@ class _NotStartedError(Exception):
     """sudo has refused the command, and nothing of the launcher has run."""
 
 
-class PipelinedAction(ActionBase):
+class PipelinedAction(LauncherAction):
     """Pipelining makes a task one remote command, where it would otherwise be five."""
 
     _may_pipeline = False
@@ -64,7 +66,7 @@ class PipelinedAction(ActionBase):
         # Mitogen's class comes before ours, so only the instance can override its methods.
         self.__dict__.update(
             _execute_module=partial(ActionBase._execute_module, self),
-            _configure_module=partial(ActionBase._configure_module, self),
+            _configure_module=partial(LauncherAction._configure_module, self),
             _is_pipelining_enabled=partial(PipelinedAction._is_pipelining_enabled, self),
             _low_level_execute_command=partial(self._send, execute),
         )

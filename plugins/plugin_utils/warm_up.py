@@ -7,12 +7,8 @@ from contextlib import suppress
 from importlib import import_module
 
 
-def warm_up(launcher: str) -> None:
-    """Rehearse a task's imports and regular expressions. Where Ansible's internals differ, only time is lost."""
-    with suppress(Exception):
-        path = import_module("ansible.plugins.loader").module_loader.find_plugin(launcher)
-        builder = import_module("ansible.executor.module_common")
-        builder.modify_module(module_name=launcher, module_path=path, module_args={}, templar=None, task_vars={})
+def warm_up() -> None:
+    """Rehearse a task's imports. Where Ansible's internals differ, only time is lost."""
     with suppress(Exception):
         codecs = import_module("ansible.module_utils.common.json")
         codecs.get_module_decoder("legacy", codecs.Direction.MODULE_TO_CONTROLLER)

@@ -17,7 +17,7 @@ import (
 
 func TestTruncatedBinaryIsReplaced(t *testing.T) {
 	t.Parallel()
-	target := localHost(t)
+	target := launcherHost(t)
 	target.ok(t, harness.Play{})
 	path := cachedBinary(t, target.cache())
 	whole := readFile(t, path)
@@ -30,7 +30,7 @@ func TestTruncatedBinaryIsReplaced(t *testing.T) {
 
 func TestUpgradeKeepsTheNewestThreeBinaries(t *testing.T) {
 	t.Parallel()
-	target := localHost(t)
+	target := launcherHost(t)
 	hoursOld := map[string]time.Duration{
 		"brisk-virt-a-Linux-x86_64.1": 3, "brisk-virt-b-Linux-x86_64.1": 2, "brisk-virt-c-Linux-x86_64.1": 1,
 		".part.abandoned": 2, ".part.growing": 0, "notes": 9,
@@ -50,7 +50,7 @@ func TestUpgradeKeepsTheNewestThreeBinaries(t *testing.T) {
 func TestFileThatOthersCouldReplaceIsNotRun(t *testing.T) {
 	t.Parallel()
 	lab.Need(t, os.Geteuid() == 0, "root")
-	filled := localHost(t)
+	filled := launcherHost(t)
 	filled.ok(t, harness.Play{})
 	name, _, _ := strings.Cut(filepath.Base(cachedBinary(t, filled.cache())), ".")
 	const standIn = "#!/bin/sh\necho '{\"stand_in\": true}'\n"
@@ -74,7 +74,7 @@ func TestFileThatOthersCouldReplaceIsNotRun(t *testing.T) {
 	}
 	var inventory strings.Builder
 	for hostName, c := range cases {
-		target := localHost(t)
+		target := launcherHost(t)
 		target.vars["brisk_virt_cache_dir"] = target.home
 		require.NoError(t, c.expose(writeFile(t, fmt.Sprintf("%s/%s.%d", userCache(target.home), name, len(standIn)), standIn, 0o700)))
 		inventory.WriteString(target.line(hostName))
@@ -105,7 +105,7 @@ func TestUnusableHome(t *testing.T) {
 	for options, reason := range map[string]string{"noexec": "is mounted noexec", "ro": "cannot be created"} {
 		t.Run(options, func(t *testing.T) {
 			t.Parallel()
-			target, home := localHost(t), lab.SharedDir(t, "unusable")
+			target, home := launcherHost(t), lab.SharedDir(t, "unusable")
 			mounts, varTmp := privateVarTmp(t)
 			mounts += fmt.Sprintf("mount -t tmpfs -o mode=755,%s home %s", options, home)
 			inHome := withKeyword(idleTask, "environment: {HOME: "+home+"}")
@@ -120,7 +120,7 @@ func TestUnusableHome(t *testing.T) {
 func TestFullDisk(t *testing.T) {
 	eachAnsible(t, func(t *testing.T, ansible lab.Ansible) {
 		dir := lab.SharedDir(t, "full")
-		result := localHost(t).ok(t, harness.Play{
+		result := launcherHost(t).ok(t, harness.Play{
 			Ansible: ansible, Mounts: "mount -t tmpfs -o mode=755,size=1m full " + dir, Vars: vars{"brisk_virt_cache_dir": dir},
 			Text: playOf(withKeyword(idleTask, "ignore_errors: true"), "{name: left, raw: find "+dir+" -type f}"),
 		})
@@ -139,7 +139,7 @@ func hiding(programs ...string) (mounts string) {
 
 func TestTargetWithoutADecompressor(t *testing.T) {
 	t.Parallel()
-	target := localHost(t)
+	target := launcherHost(t)
 	result := target.ok(t, harness.Play{Mounts: hiding("gzip", "xz"), Args: []string{"-vvv"}})
 	assert.Zero(t, strings.Count(result.Output, " -dc"))
 	cachedBinary(t, target.cache())
@@ -147,14 +147,14 @@ func TestTargetWithoutADecompressor(t *testing.T) {
 
 func TestTaskWithANarrowPath(t *testing.T) {
 	t.Parallel()
-	target := localHost(t)
+	target := launcherHost(t)
 	target.ok(t, harness.Play{Text: playOf(withKeyword(idleTask, "environment: {PATH: /nonexistent}"))})
 	cachedBinary(t, target.cache())
 }
 
 func TestTargetWithoutProc(t *testing.T) {
 	t.Parallel()
-	target := localHost(t)
+	target := launcherHost(t)
 	target.ok(t, harness.Play{Vars: vars{"brisk_virt_cache_dir": target.home}})
 	first, err := os.Stat(cachedBinary(t, userCache(target.home)))
 	require.NoError(t, err)
@@ -172,7 +172,7 @@ func TestUnsupportedPlatform(t *testing.T) {
 	dir := t.TempDir()
 	task := withKeyword(idleTask, "environment: {PATH: "+dir+"}")
 	writeFile(t, dir+"/uname", "#!/bin/sh\necho FreeBSD riscv64\n", 0o755)
-	msg := localHost(t).fails(t, harness.Play{Text: playOf(task), Mounts: "mount -t tmpfs none /proc/sys/kernel"})
+	msg := launcherHost(t).fails(t, harness.Play{Text: playOf(task), Mounts: "mount -t tmpfs none /proc/sys/kernel"})
 	assert.Regexp(t, "no binary for freebsd-riscv64.*only for .*`make dist PLATFORMS=freebsd/riscv64`", msg)
 }
 
@@ -181,7 +181,7 @@ func TestDamagedPackageIsNotCached(t *testing.T) {
 	collections := harness.InstallFrom(t, lab.AnyAnsible(t), harness.Tarball(t))
 	index := collections + installedAt + "/binaries/index.json"
 	writeFile(t, index, strings.Replace(readFile(t, index), `"sha256": "`, `"sha256": "0`, 1), 0o644)
-	target := localHost(t)
+	target := launcherHost(t)
 	assert.Contains(t, target.fails(t, harness.Play{Collections: collections}), "wrong checksum")
 	left, err := os.ReadDir(target.cache())
 	require.NoError(t, err)
@@ -190,7 +190,7 @@ func TestDamagedPackageIsNotCached(t *testing.T) {
 
 func TestCacheFolderSetting(t *testing.T) {
 	t.Parallel()
-	target := localHost(t)
+	target := launcherHost(t)
 	awkward := target.home + `/it's "$(a)" \ é*`
 	target.ok(t, harness.Play{Vars: vars{"brisk_virt_cache_dir": awkward + "/ "}})
 	cachedBinary(t, userCache(awkward))
@@ -203,7 +203,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	for _, setting := range settings {
 		tasks = append(tasks, withKeyword(idleTask, "ignore_errors: true, vars: {"+setting+"}"))
 	}
-	for i, task := range localHost(t).ok(t, harness.Play{Text: playOf(tasks...)}).Tasks {
+	for i, task := range launcherHost(t).ok(t, harness.Play{Text: playOf(tasks...)}).Tasks {
 		name, _, _ := strings.Cut(settings[i], ":")
 		assert.Regexp(t, name+" is '.*'; it must be", task.Result["msg"])
 	}

@@ -58,7 +58,11 @@ func useKeywords(t *testing.T, ansible lab.Ansible, target host) {
 	assert.Subset(t, made.Config, map[string]string{
 		"user.vault": "from the vault", "user.unsafe": "{{ kept }}", "user.item1": "1", "user.item2": "2",
 	})
-	cachedBinary(t, target.cache())
+	if target.vars["ansible_connection"] == "local" {
+		controllerBinary(t, target)
+	} else {
+		cachedBinary(t, target.cache())
+	}
 	cachedBinary(t, userCache(target.home+"/async"))
 	cachedBinary(t, userCache(delegate.home+"/delegate"))
 }
@@ -104,7 +108,7 @@ func TestPipeliningIsLeftOffWhereItWouldHarm(t *testing.T) {
 func TestTwentyForksFillOneCache(t *testing.T) {
 	lab.BeyondQuickTier(t)
 	eachAnsible(t, func(t *testing.T, ansible lab.Ansible) {
-		for _, target := range []host{localHost(t), sshHost(lab.SSH(t))} {
+		for _, target := range []host{launcherHost(t), sshHost(lab.SSH(t))} {
 			if testing.Short() && target.vars["ansible_connection"] == "ssh" {
 				continue
 			}

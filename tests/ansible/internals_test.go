@@ -15,7 +15,7 @@ func TestWarmUpSurvivesAnAnsibleWithOtherInternals(t *testing.T) {
 	// Python refuses to import what stands as None in sys.modules.
 	script := `import runpy, sys
 sys.modules["ansible"] = None
-runpy.run_path(sys.argv[1])["warm_up"]("brisk.virt.__launcher")
+runpy.run_path(sys.argv[1])["warm_up"]()
 print("survived")`
 	path := filepath.Join(lab.Root(), "plugins/plugin_utils/warm_up.py")
 	assert.Equal(t, "survived\n", command(t, "/", lab.AnyAnsible(t).Python, "-c", script, path))

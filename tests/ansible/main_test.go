@@ -78,6 +78,14 @@ func localHost(t *testing.T) host {
 	}}
 }
 
+// launcherHost is a local host whose tasks go through the launcher, as those of a remote host do.
+func launcherHost(t *testing.T) host {
+	t.Helper()
+	h := localHost(t)
+	h.vars["ansible_sh_interpreter"] = "/bin/sh"
+	return h
+}
+
 func sshHost(server *lab.SSHHost) host {
 	h := host{home: server.Home, vars: server.Vars()}
 	h.vars["ansible_python_interpreter"] = noPython

@@ -134,7 +134,7 @@ func TestRelease(t *testing.T) {
 			result := converge(t, sshHost(lab.SSH(t)), harness.Play{Ansible: ansible, Collections: collections, Args: []string{"-vvv"}})
 			assert.Equal(t, 1, strings.Count(result.Output, "xz -dc"))
 
-			result = localHost(t).ok(t, harness.Play{Ansible: ansible, Collections: collections, Mounts: hiding("xz"), Args: []string{"-vvv"}})
+			result = launcherHost(t).ok(t, harness.Play{Ansible: ansible, Collections: collections, Mounts: hiding("xz"), Args: []string{"-vvv"}})
 			assert.Equal(t, 1, strings.Count(result.Output, "gzip -dc"))
 		})
 	})

@@ -9,6 +9,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -90,17 +92,21 @@ type task struct {
 }
 
 func (t task) Run(ctx context.Context, run *module.Run) error {
+	// The run is short and makes much garbage. With the default, collecting it takes a tenth of the time.
+	debug.SetGCPercent(400)
 	found, err := t.List(ctx, run)
 	if err != nil {
 		return err
 	}
 	found.dropBraces()
-	for _, host := range found.Hosts {
+	err = Each(found.Hosts, runtime.NumCPU(), func(host *Host) (err error) {
 		id := sha256.Sum256([]byte(host.ID))
 		host.ID = hex.EncodeToString(id[:8])
-		if host.Vars, err = shown(host.Vars, run.Reveals()); err != nil {
-			return err
-		}
+		host.Vars, err = shown(host.Vars, run.Reveals())
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	return json.NewEncoder(t.output).Encode(found)
 }

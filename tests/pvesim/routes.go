@@ -210,12 +210,15 @@ func matchPath(pattern, path []string) map[string]string {
 	if len(pattern) != len(path) {
 		return nil
 	}
+	for i, part := range pattern {
+		if part != path[i] && !strings.HasPrefix(part, "{") {
+			return nil
+		}
+	}
 	values := map[string]string{}
 	for i, part := range pattern {
 		if name, ok := placeholder(part); ok {
 			values[name] = path[i]
-		} else if part != path[i] {
-			return nil
 		}
 	}
 	return values

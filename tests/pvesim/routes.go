@@ -172,6 +172,8 @@ func fileRoutes() []route {
 		newRoute("DELETE"+storage+"/content/{volume}", "", "", (*Server).deleteVolume),
 		newRoute("GET /nodes/{node}/aplinfo", "", "", (*Server).listAppliances),
 		newRoute("POST /nodes/{node}/aplinfo", "", "storage!:@storage template!:str", (*Server).downloadAppliance),
+		newRoute("GET /nodes/{node}/time", "", "", (*Server).readTime),
+		newRoute("GET /nodes/{node}/vzdump/defaults", "", "storage:@storage", (*Server).dumpDefaults),
 		newRoute("GET /nodes/{node}/vzdump/extractconfig", "", "volume!:str", (*Server).extractConfig),
 		newRoute("POST /nodes/{node}/vzdump", "", "storage:@storage vmid:str all:bool pool:str mode:snapshot|suspend|stop compress:0|1|gzip|lzo|zstd "+
 			"zstd:int bwlimit:int(0..) performance:str fleecing:@fleecing notes-template:str+storage protected:bool+storage prune-backups:@retention "+

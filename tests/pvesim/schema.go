@@ -110,7 +110,7 @@ func (s *Schema) checkRequest(method string, path []string, params map[string]st
 // mayBeLeftOut tells whether a route may be missing from a schema that only covers guests and storage.
 func mayBeLeftOut(path []string) bool {
 	if len(path) >= 3 && path[0] == "nodes" {
-		return slices.Contains([]string{"aplinfo", "network", "vzdump", "vzdump/extractconfig"}, strings.Join(path[2:], "/"))
+		return slices.Contains([]string{"aplinfo", "network", "time", "vzdump", "vzdump/defaults", "vzdump/extractconfig"}, strings.Join(path[2:], "/"))
 	}
 	return slices.Contains([]string{"access/domains", "access/permissions", "cluster/backup", "cluster/replication"}, strings.Join(path, "/"))
 }

@@ -28,6 +28,8 @@ type Storage struct {
 	File bool
 	// Content, if set, lists the types that it takes in place of the usual ones.
 	Content string
+	// Retention, if set, is its own rule for which backups stay, as in keep-last=3.
+	Retention string
 }
 
 // Volume is a disk, an ISO, an importable image or a backup.

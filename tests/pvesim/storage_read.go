@@ -25,7 +25,7 @@ func (st Storage) configuration() object {
 	described := st.describe()
 	entry := object{"storage": st.Name, "type": described["type"], "content": described["content"], "digest": strings.Repeat("0", 40)}
 	if setIfAny(entry, Config{"nodes": st.Node}); st.Shared {
-		entry["shared"], entry["prune-backups"] = 1, "keep-all=1"
+		entry["shared"], entry["prune-backups"] = 1, cmp.Or(st.Retention, "keep-all=1")
 	}
 	return entry
 }

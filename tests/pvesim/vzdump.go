@@ -120,12 +120,12 @@ func (s *Server) dump(t *task, c *call, id int) error {
 	}
 	// The name holds the time in seconds. Real backups take longer than that, so the time is advanced until the name is
 	// free.
-	for at := time.Now(); v.ID == "" || s.volume(g.node, v.ID) != nil; at = at.Add(time.Second) {
+	for at := time.Now().In(Zone); v.ID == "" || s.volume(g.node, v.ID) != nil; at = at.Add(time.Second) {
 		v.Time, v.ID = at.Unix(), fmt.Sprintf("%s:backup/vzdump-%s-%d-%s.%s", c.params["storage"], g.kind, id, at.Format("2006_01_02-15_04_05"), v.Format)
 	}
 	s.place(v, g.node, v.ID)
 	t.logf("INFO: Finished Backup of VM %d", id)
-	s.pruneBackups(c, v)
+	s.pruneBackups(c, g, v)
 	return nil
 }
 
@@ -160,16 +160,5 @@ func (s *Server) AgeBackups(by time.Duration) {
 		if v.Of != 0 {
 			v.Time -= int64(by.Seconds())
 		}
-	}
-}
-
-// pruneBackups only knows keep-last.
-func (s *Server) pruneBackups(c *call, newest *Volume) {
-	kept, _ := strconv.Atoi(parse("retention", c.params["prune-backups"])["keep-last"])
-	series := slices.DeleteFunc(s.sortedVolumes(), func(v *Volume) bool {
-		return v.Of != newest.Of || v.Node != newest.Node || storageName(v.ID) != storageName(newest.ID) || v.Protected
-	})
-	for i := 0; kept > 0 && i < len(series)-kept; i++ {
-		s.free(series[i])
 	}
 }

@@ -23,7 +23,7 @@ type stored struct {
 
 func (s stored) taken() time.Time { return time.Unix(int64(s.CTime.Int()), 0) }
 
-// youngest finds the last backup of a guest's id, if that is younger than max_age.
+// youngest finds the last backup of a guest's id, and tells whether that is younger than max_age.
 func (w *Wish) youngest(guest *proxmox.Guest, have snapshot) (last stored, found bool) {
 	for _, node := range slices.Sorted(maps.Keys(have.files)) {
 		for _, file := range have.files[node] {
@@ -32,7 +32,7 @@ func (w *Wish) youngest(guest *proxmox.Guest, have snapshot) (last stored, found
 			}
 		}
 	}
-	return last, last.node != "" && have.now.Sub(last.taken()) < poll.Seconds(w.maxAge)
+	return last, last.node != "" && w.maxAge > 0 && have.now.Sub(last.taken()) < poll.Seconds(w.maxAge)
 }
 
 // observeHeirs finds the guests whose young backup is that of an earlier guest with their id.

@@ -18,8 +18,10 @@ type snapshot struct {
 	guests []*proxmox.Guest
 	// missing says what does not exist, and denials which privileges the user lacks.
 	missing, denials []error
-	// files holds the storage's backups by node. It is only read with max_age, and for a removal.
+	// files holds the storage's backups by node. It is only read with max_age, for a removal, and where a node prunes.
 	files map[string][]proxmox.File
+	// retention holds the rule of each node that prunes.
+	retention map[string]retention
 	// heirs holds the ids whose young backup is that of an earlier guest.
 	heirs map[int]bool
 	now   time.Time
@@ -41,7 +43,7 @@ func (w *Wish) Observe(ctx context.Context) (have snapshot, err error) {
 	} else if err := have.nodes.Usable(w.node); err != nil && w.node != "" {
 		return have, err
 	}
-	have.files, have.now = map[string][]proxmox.File{}, time.Now()
+	have.files, have.retention, have.now = map[string][]proxmox.File{}, map[string]retention{}, time.Now()
 	if w.removes() {
 		err = w.observeStored(ctx, &have)
 	} else if err = w.observeGuests(module.WithPreview(ctx), &have); err == nil {
@@ -106,13 +108,18 @@ func (w *Wish) observeStorage(ctx context.Context, have *snapshot) error {
 		if isOn(node) {
 			have.missing = append(have.missing, lacking...)
 		}
-		if lacking != nil || w.maxAge == 0 {
+		if lacking != nil {
 			continue
 		}
-		// The backup of an interrupted run must not be made twice.
-		if err := w.client.AwaitOwn(ctx, node, "vzdump", w.limit()); err != nil {
-			return err
-		} else if have.files[node], err = w.client.Files(ctx, node, w.storage, "backup"); err != nil {
+		if w.maxAge > 0 {
+			// The backup of an interrupted run must not be made twice.
+			if err := w.client.AwaitOwn(ctx, node, "vzdump", w.limit()); err != nil {
+				return err
+			} else if have.files[node], err = w.client.Files(ctx, node, w.storage, "backup"); err != nil {
+				return err
+			}
+		}
+		if err := w.observeRetention(ctx, node, have); err != nil {
 			return err
 		}
 	}

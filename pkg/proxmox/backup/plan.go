@@ -22,11 +22,12 @@ func (w *Wish) Plan(have snapshot) (plan module.Plan, err error) {
 		plan.Warnings = append(plan.Warnings, "nothing is backed up, since vmids or the pool holds no guest")
 	}
 	due := map[string][]string{}
-	var changes []module.Change
+	var changes, losses []module.Change
 	for _, guest := range have.guests {
 		if w.isDue(&plan, guest, have) {
 			id := strconv.Itoa(guest.ID)
 			due[guest.Node], changes = append(due[guest.Node], id), append(changes, module.Changed(nil, "new backup", "guests", id))
+			losses = append(losses, proxmox.Destroyed(w.prunedBy(guest, have)...)...)
 		}
 	}
 	plan.Result = module.Data{"msg": "No guest needs a backup"}
@@ -34,7 +35,8 @@ func (w *Wish) Plan(have snapshot) (plan module.Plan, err error) {
 	if len(due) == 0 && (w.mode != "all" || w.maxAge > 0) {
 		return plan, nil
 	}
-	if plan.Destructive = w.retention != ""; plan.Destructive {
+	plan.Destructive, changes = w.retention != "" || len(losses) > 0, append(changes, losses...)
+	if w.retention != "" {
 		changes = append(changes, module.Changed(nil, property.Tidy(w.retention), "retention"))
 	}
 	plan.Add("backup", func(ctx context.Context) error { return w.dump(ctx, w.asked(have.nodes), due) }, changes...)

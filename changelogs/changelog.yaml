@@ -213,6 +213,8 @@ releases:
         - >-
           ``virt_volume`` and ``virt_pool`` see files that were copied into a pool, without a refresh.
         - >-
+          ``lxd_profile`` warns of the running instances that take up an edit only when they start again.
+        - >-
           The modules work under Mitogen, and are faster there too.
         - >-
           A task on the local connection without ``become`` runs the binary straight from ``~/.ansible/brisk-virt``, which

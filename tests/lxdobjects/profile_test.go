@@ -141,3 +141,30 @@ func TestWhatIsInUseIsNotDeleted(t *testing.T) {
 		}
 	})
 }
+
+func TestProfileEditNamesTheInstancesThatNeedARestart(t *testing.T) {
+	onBoth(t, func(t *testing.T, s site) {
+		const key = "limits.kernel.nofile"
+		p, later := s.profile(), s.profile()
+		s.post("profiles", args{"name": p.name})
+		s.post("profiles", args{"name": later.name, "config": args{key: "500"}})
+		running := func(config args, profiles ...string) string {
+			name := s.instance("default", args{"source": busybox, "config": config, "profiles": profiles})
+			s.CLI(t, "start", name)
+			s.stopAtEnd("default", name)
+			return name
+		}
+		waiting := running(nil, later.name, p.name)
+		running(args{key: "500"}, p.name)
+		running(nil, p.name, later.name)
+		s.instance("default", args{"profiles": []string{p.name}})
+
+		require.Empty(t, p.converges(args{"config": args{"user.a": 1, "environment.A": "b", "security.nesting": false}}).Warnings())
+		edit := args{"config": args{key: 600}}
+		warning := `take up limits.kernel.nofile only when they start again; restart instance "` + waiting + `"`
+		require.Regexp(t, warning+"$", p.want(edit).InCheckMode().OK(t).Warnings())
+		require.Regexp(t, warning+"$", p.want(edit).OK(t).Warnings())
+		require.Equal(t, "500\n", s.Exec(t, "default", waiting, "sh", "-c", "ulimit -n"))
+		require.Empty(t, p.unchanged(edit).Warnings())
+	})
+}

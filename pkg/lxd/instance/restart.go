@@ -43,6 +43,12 @@ func readsAtStart(instance *api.Instance, key string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
+// MayWaitForStart tells whether some type of instance takes up a key only when it starts.
+func MayWaitForStart(key string) bool {
+	vm, oci := &api.Instance{Type: string(api.InstanceTypeVM)}, &api.Instance{Config: map[string]string{"image.type": "oci"}}
+	return readsAtStart(vm, key) || readsAtStart(oci, key)
+}
+
 // sameEffect tells whether two values of a key mean the same. A boolean that is set to its default equals an unset one.
 func sameEffect(key, a, b string) bool {
 	if !strings.HasPrefix(key, "security.") && key != "nvidia.runtime" && key != "limits.memory.hugepages" && key != "migration.stateful" {
@@ -75,17 +81,12 @@ func awaitingStart(instance *api.Instance) []string {
 // readDeferred lists the settings that the task changes in a running instance, and that only count from the next start.
 func (in *Wish) readDeferred(ctx context.Context, catalog *lxd.Catalog, found *api.Instance) (keys []string, err error) {
 	after := in.settingsOver(found.Writable())
-	differing := func(a, b map[string]string) (keys []string) {
-		for _, change := range lxd.ConfigChanges(a, b) {
-			if key := change.Path[0]; readsAtStart(found, key) {
-				keys = append(keys, key)
-			}
-		}
-		return keys
-	}
+	edited := slices.ContainsFunc(lxd.ConfigChanges(found.Config, after.Config), func(change module.Change) bool {
+		return readsAtStart(found, change.Path[0])
+	})
 	isVM := found.Type == string(api.InstanceTypeVM)
 	resized := isVM && !maps.Equal(rootDisk(found.Devices), rootDisk(after.Devices))
-	if !isLive(found) || differing(found.Config, after.Config) == nil && !resized && slices.Equal(found.Profiles, after.Profiles) {
+	if !isLive(found) || !edited && !resized && slices.Equal(found.Profiles, after.Profiles) {
 		return nil, nil
 	}
 	expanded, _, err := in.fromProfiles(ctx, catalog, after.Profiles)
@@ -94,13 +95,41 @@ func (in *Wish) readDeferred(ctx context.Context, catalog *lxd.Catalog, found *a
 	}
 	maps.Copy(expanded.Config, after.Config)
 	maps.Copy(expanded.Devices, after.Devices)
-	keys = slices.DeleteFunc(differing(found.ExpandedConfig, expanded.Config), func(key string) bool {
-		return sameEffect(key, found.ExpandedConfig[key], expanded.Config[key])
-	})
+	keys = deferredKeys(found, expanded.Config)
 	if isVM && rootDisk(found.ExpandedDevices)["size"] != rootDisk(expanded.Devices)["size"] {
 		keys = append(keys, rootSize)
 	}
 	return keys, nil
+}
+
+// DeferredByProfile lists the keys that an edit of one of its profiles changes in a running instance, and that only count from
+// the next start.
+func DeferredByProfile(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client, found *api.Instance, profile string, after map[string]string) ([]string, error) {
+	if !isLive(found) {
+		return nil, nil
+	}
+	expanded := map[string]string{}
+	for _, name := range found.Profiles {
+		if name == profile {
+			maps.Copy(expanded, after)
+		} else if other, err := lxd.Lookup[api.Profile](ctx, catalog, client, lxd.Path("profiles", name)); err != nil {
+			return nil, err
+		} else if other != nil {
+			maps.Copy(expanded, other.Config)
+		}
+	}
+	maps.Copy(expanded, found.Config)
+	return deferredKeys(found, expanded), nil
+}
+
+// deferredKeys lists the keys of a new expanded configuration that a running instance takes up only at its next start.
+func deferredKeys(found *api.Instance, expanded map[string]string) (keys []string) {
+	for _, change := range lxd.ConfigChanges(found.ExpandedConfig, expanded) {
+		if key := change.Path[0]; readsAtStart(found, key) && !sameEffect(key, found.ExpandedConfig[key], expanded[key]) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 // pending lists all the settings that will be waiting for a restart once the task has written its own.

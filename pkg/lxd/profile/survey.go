@@ -35,7 +35,10 @@ func findImages(ctx context.Context, profile object.Subject, found *object.Findi
 // surveyEdit looks at the instances that the server will pass an edit on to.
 func surveyEdit(ctx context.Context, profile object.Subject, found *object.Findings) error {
 	items := liveItems(profile)
-	if !profile.Held || len(items) == 0 && profile.Mark == "" {
+	mayWait := slices.ContainsFunc(lxd.ConfigChanges(profile.Parts[0].Before, profile.Parts[0].After), func(change module.Change) bool {
+		return instance.MayWaitForStart(change.Path[0])
+	})
+	if !profile.Held || len(items) == 0 && profile.Mark == "" && !mayWait {
 		return nil
 	}
 	// The server asks each guest's monitor for its status, and a slow one is no reason to fail.
@@ -50,6 +53,11 @@ func surveyEdit(ctx context.Context, profile object.Subject, found *object.Findi
 		}
 	}
 	markEdit(profile, items, users, found)
+	if mayWait {
+		if err := warnOfRestarts(ctx, profile, users, found); err != nil {
+			return err
+		}
+	}
 	if maps.EqualFunc(profile.Devices.Before, profile.Devices.After, maps.Equal) {
 		return nil
 	}
@@ -70,6 +78,25 @@ func surveyEdit(ctx context.Context, profile object.Subject, found *object.Findi
 		if harm.Refusal != nil {
 			found.Refusals = append(found.Refusals, aboutUser(user, harm.Refusal))
 		}
+	}
+	return nil
+}
+
+// warnOfRestarts names the running instances that will not have all of the edit until they start again.
+func warnOfRestarts(ctx context.Context, profile object.Subject, users []api.Instance, found *object.Findings) error {
+	catalog := new(lxd.Catalog)
+	var waiting, keys []string
+	for _, user := range users {
+		deferred, err := instance.DeferredByProfile(ctx, catalog, profile.Client.In(user.Project), &user, profile.Name, profile.Parts[0].After)
+		if err != nil {
+			return aboutUser(user, err)
+		} else if len(deferred) > 0 {
+			waiting, keys = append(waiting, lxd.Describe("instance", user.Name, user.Project)), append(keys, deferred...)
+		}
+	}
+	if slices.Sort(keys); len(waiting) > 0 {
+		found.Warnings = append(found.Warnings,
+			fmt.Sprintf("running instances take up %s only when they start again; restart %s", module.Abridge(slices.Compact(keys)), module.Abridge(waiting)))
 	}
 	return nil
 }

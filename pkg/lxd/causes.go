@@ -17,7 +17,9 @@ var (
 		"bridge children interfaces: Failed to run: ip -d -j link show",
 	}
 	// savedAnyway means that a profile was saved, although the server could not apply it to every instance.
-	savedAnyway   = Cause{"still saved"}
+	savedAnyway = Cause{"still saved"}
+	// lostCount comes with "not found" for an ACL that exists, if any network, ACL or project went while its users were counted.
+	lostCount     = Cause{"Failed getting ACL usage"}
 	notAuthorized = Cause{"not authorized", "Not authorized"}
 
 	NameTaken = Cause{"already exists", "UNIQUE constraint"}

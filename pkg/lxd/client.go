@@ -11,12 +11,14 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	lxdclient "github.com/canonical/lxd/client"
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/brisk-virt/brisk.virt/pkg/httpguard"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
+	"github.com/brisk-virt/brisk.virt/pkg/poll"
 )
 
 // Client makes API calls within one project.
@@ -91,8 +93,15 @@ func (c *Client) GetTagged(ctx context.Context, path string, into any) (etag str
 		}
 		return "", c.decode(&api.Response{Metadata: text}, into)
 	}
-	response, etag, err := c.send(ctx, Request{Method: http.MethodGet, Path: path})
-	if err != nil {
+	var response *api.Response
+	waited := poll.Until(ctx, poll.Seconds(c.options.APITimeout), 200*time.Millisecond, func() (bool, error) {
+		response, etag, err = c.send(ctx, Request{Method: http.MethodGet, Path: path})
+		return !IsNotFound(err) || !lostCount.In(err), nil
+	})
+	if waited != nil {
+		// The answer is not wrapped, because its status is about another object.
+		return "", fmt.Errorf("%s keeps answering %q, as while other objects are being deleted; run the task again: %w", c.endpoint, err.Error(), waited)
+	} else if err != nil {
 		return "", err
 	}
 	return etag, c.decode(response, into)

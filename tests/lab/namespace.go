@@ -133,14 +133,24 @@ func (n *Namespace) Run(t T, args ...string) string {
 
 func output(t T, cmd *exec.Cmd) string {
 	t.Helper()
+	text, err := tryOutput(cmd)
+	if err != nil {
+		t.Fatalf("lab: %v", err)
+	}
+	return text
+}
+
+func tryOutput(cmd *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, patience
-	check(t, cmd.Start())
+	if err := cmd.Start(); err != nil {
+		return "", err
+	}
 	defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
 	if err := cmd.Wait(); err != nil {
-		t.Fatalf("lab: %s: %v\n%s%s", cmd, err, &stdout, &stderr)
+		return "", fmt.Errorf("%s: %w\n%s%s", cmd, err, &stdout, &stderr)
 	}
-	return stdout.String()
+	return stdout.String(), nil
 }
 
 // Process is a daemon in a namespace.

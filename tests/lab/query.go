@@ -19,6 +19,13 @@ type QueryError struct {
 
 func (e *QueryError) Error() string { return fmt.Sprintf("%s (%d)", e.Message, e.Status) }
 
+const disturbedTries = 200
+
+// isDisturbed tells whether a call about an ACL has failed because another test deleted a network, an ACL or a project meanwhile.
+func isDisturbed(failure string) bool {
+	return strings.Contains(failure, "Failed getting ACL") && strings.Contains(failure, "not found")
+}
+
 // Query is TryQuery for a request that must succeed.
 func (s *Server) Query(t T, method, path string, body, into any) {
 	t.Helper()
@@ -29,6 +36,9 @@ func (s *Server) Query(t T, method, path string, body, into any) {
 // metadata. If the request starts a background operation, TryQuery waits for it, and into gets the operation.
 func (s *Server) TryQuery(method, path string, body, into any) error {
 	metadata, err := s.complete(method, path, body)
+	for try := 1; try < disturbedTries && err != nil && isDisturbed(err.Error()); try++ {
+		metadata, err = s.complete(method, path, body)
+	}
 	if err == nil && into != nil {
 		err = json.Unmarshal(metadata, into)
 	}

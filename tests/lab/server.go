@@ -151,7 +151,12 @@ func (s *Server) Command(args ...string) *exec.Cmd {
 // CLI runs the lxc or incus client and returns its standard output.
 func (s *Server) CLI(t T, args ...string) string {
 	t.Helper()
-	return output(t, s.Command(args...))
+	text, err := tryOutput(s.Command(args...))
+	for try := 1; try < disturbedTries && err != nil && isDisturbed(err.Error()); try++ {
+		text, err = tryOutput(s.Command(args...))
+	}
+	check(t, err)
+	return text
 }
 
 // Restart restarts the daemon. Its instances keep running.

@@ -1,8 +1,10 @@
 package lxdobjects_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -160,4 +162,27 @@ func networkOperations() []operation {
 			return c
 		}},
 	}
+}
+
+// The servers answer "not found" for an ACL if any project disappears while they look for its users.
+func TestACLIsSeenWhileOtherObjectsAreDeleted(t *testing.T) {
+	lab.Slow(t)
+	onEach(t, emptyServer, func(t *testing.T, s site) {
+		acl := s.acl()
+		s.post("network-acls", args{"name": acl.name})
+		ctx, stop := context.WithCancel(t.Context())
+		var churn sync.WaitGroup
+		defer churn.Wait()
+		defer stop()
+		churn.Go(func() {
+			for ctx.Err() == nil {
+				assert.NoError(t, s.TryQuery("POST", "/1.0/projects", args{"name": "passing"}, nil))
+				assert.NoError(t, s.TryQuery("DELETE", "/1.0/projects/passing", nil, nil))
+			}
+		})
+		for range 30 {
+			require.True(t, acl.want(absent).InCheckMode().OK(t).Changed())
+			require.False(t, acl.want(nil).OK(t).Changed())
+		}
+	})
 }

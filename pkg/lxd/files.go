@@ -80,10 +80,21 @@ func (c *Client) SetSpecialMode(ctx context.Context, instance, path string, mode
 	})
 }
 
+// overSFTP connects again if the other side hangs up before its greeting, when nothing has been asked of it yet. The daemon's
+// helper for files exits when it has been idle, even if a connection is just arriving.
 func (c *Client) overSFTP(ctx context.Context, instance string, do func(replies io.Reader, requests io.WriteCloser) error) error {
+	const tries = 3
+	for try := 1; ; try++ {
+		if hungUp, err := c.trySFTP(ctx, instance, do); !hungUp || try == tries || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func (c *Client) trySFTP(ctx context.Context, instance string, do func(replies io.Reader, requests io.WriteCloser) error) (hungUp bool, err error) {
 	raw, err := c.endpoint.dial(ctx, "tcp", c.endpoint.host)
 	if err != nil {
-		return module.Refused(fmt.Errorf("%s: %w", c.endpoint, err))
+		return false, module.Refused(fmt.Errorf("%s: %w", c.endpoint, err))
 	}
 	defer func() { _ = raw.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
@@ -97,12 +108,28 @@ func (c *Client) overSFTP(ctx context.Context, instance string, do func(replies 
 		if !api.StatusErrorCheck(err) {
 			err = fmt.Errorf("%s: %w", c.endpoint, watched.explain(err))
 		}
-		return module.Refused(err)
+		return false, module.Refused(err)
 	}
-	if err = do(replies, conn); err != nil && watched.broken.Load() != nil {
-		return fmt.Errorf("%s: %w", c.endpoint, watched.explain(err))
+	noted := &notedReader{Reader: replies}
+	err = do(noted, conn)
+	if cause := watched.broken.Load(); err != nil && cause != nil {
+		return !noted.heard.Load() && !errors.Is(*cause, os.ErrDeadlineExceeded), fmt.Errorf("%s: %w", c.endpoint, watched.explain(err))
 	}
-	return err
+	return false, err
+}
+
+// notedReader remembers whether it has given any data.
+type notedReader struct {
+	io.Reader
+	heard atomic.Bool
+}
+
+func (r *notedReader) Read(buffer []byte) (int, error) {
+	n, err := r.Reader.Read(buffer)
+	if n > 0 {
+		r.heard.Store(true)
+	}
+	return n, err
 }
 
 func (c *Client) switchToSFTP(ctx context.Context, conn net.Conn, instance string) (io.Reader, error) {

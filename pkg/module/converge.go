@@ -94,6 +94,24 @@ func simulate[S any](run *Run, resource Resource[S], plan Plan, have S) Outcome[
 	return Outcome[S]{Before: have, Now: have, Simulated: len(plan.Steps)+len(plan.Missing)+len(plan.Blocked) > 0}
 }
 
+// Vanisher is an error that can tell whether a read failed because its object has just been deleted or moved.
+type Vanisher interface {
+	error
+	Vanished() bool
+}
+
+// observe starts again if an object vanishes between two of its reads, as when a killed task's removal ends.
+func observe[S any](ctx context.Context, resource Resource[S]) (have S, err error) {
+	const tries = 3
+	for range tries {
+		have, err = resource.Observe(ctx)
+		if cause, ok := errors.AsType[Vanisher](err); !ok || !cause.Vanished() {
+			break
+		}
+	}
+	return have, err
+}
+
 func settle[S any](ctx context.Context, run *Run, resource Resource[S]) (outcome Outcome[S], plan Plan, err error) {
 	if !run.check {
 		release, err := hostlock.Acquire(ctx, resource.Locks()...)
@@ -105,7 +123,7 @@ func settle[S any](ctx context.Context, run *Run, resource Resource[S]) (outcome
 		defer release()
 	}
 	for try := 1; ; try++ {
-		if outcome.Now, err = resource.Observe(ctx); err != nil {
+		if outcome.Now, err = observe(ctx, resource); err != nil {
 			return outcome, plan, err
 		}
 		if try == 1 {
@@ -132,7 +150,7 @@ func settle[S any](ctx context.Context, run *Run, resource Resource[S]) (outcome
 	}
 	run.announce(resource, plan)
 	if len(plan.Steps) > 0 {
-		if outcome.Now, err = resource.Observe(ctx); err != nil {
+		if outcome.Now, err = observe(ctx, resource); err != nil {
 			err = fmt.Errorf("read back: %w", err)
 		}
 	}

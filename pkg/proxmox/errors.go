@@ -29,6 +29,9 @@ type serverError struct {
 
 func (e *serverError) Error() string { return e.cause + e.detail }
 
+// Vanished implements module.Vanisher.
+func (e *serverError) Vanished() bool { return IsGone(e) }
+
 func status(err error) int {
 	if failure, ok := errors.AsType[*serverError](err); ok {
 		return failure.status

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -166,4 +167,20 @@ func TestGrowthOutlastsAPendingChange(t *testing.T) {
 	assert.Equal(t, []string{"scsi0"}, task.OK(t).Strings("pending"))
 	harness.Converges(t, task.With(args{"state": "stopped", "scsi": args{"scsi0": "lvm:9,cache=writeback"}}), c.State)
 	assert.Contains(t, c.Guest(100).Config["scsi0"], "size=9G")
+}
+
+// The removal that a killed task began may end between any two reads of the next task.
+func TestRemovalOfAVMThatVanishesWhileItIsRead(t *testing.T) {
+	t.Parallel()
+	for skip, struck := 0, true; struck; skip++ {
+		c := newCluster(t, pvesim.Stopped)
+		var removed atomic.Bool
+		c.Inject(pvesim.Fault{Match: "^GET ", Skip: skip, Before: func() {
+			c.Remove(100)
+			removed.Store(true)
+		}})
+		c.web("kvm", args{"state": "absent"}).InCheckMode().OK(t)
+		struck = removed.Load()
+		assert.True(t, struck || skip > 2, "the task has made too few reads for this test")
+	}
 }

@@ -11,21 +11,24 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/lxd"
 )
 
-// fromProfiles merges the configuration and the devices of some profiles. complete is false if one of them is missing.
-func (in *Wish) fromProfiles(ctx context.Context, catalog *lxd.Catalog, names []string) (sum api.ProfilePut, complete bool, err error) {
-	sum, complete = api.ProfilePut{Config: map[string]string{}, Devices: lxd.Devices{}}, true
+// fromProfiles merges the configuration and the devices of some profiles. If edited is set, it replaces the profile of its name.
+func fromProfiles(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client, names []string, edited *api.Profile) (sum api.ProfilePut, missing []error, err error) {
+	sum = api.ProfilePut{Config: map[string]string{}, Devices: lxd.Devices{}}
 	for _, name := range names {
-		profile, err := lxd.Lookup[api.Profile](ctx, catalog, in.client, lxd.Path("profiles", name))
-		if err != nil {
-			return sum, false, err
-		} else if profile == nil {
-			complete = false
+		profile := edited
+		if edited == nil || edited.Name != name {
+			if profile, err = lxd.Lookup[api.Profile](ctx, catalog, client, lxd.Path("profiles", name)); err != nil {
+				return sum, nil, err
+			}
+		}
+		if profile == nil {
+			missing = append(missing, lxd.Missing("profile", name))
 			continue
 		}
 		maps.Copy(sum.Config, profile.Config)
 		maps.Copy(sum.Devices, profile.Devices)
 	}
-	return sum, complete, nil
+	return sum, missing, nil
 }
 
 // readOverridden reads the profiles' devices if the task overrides a device that the instance does not define itself.
@@ -36,10 +39,10 @@ func (in *Wish) readOverridden(ctx context.Context, catalog *lxd.Catalog, settin
 	if len(lacking) == 0 {
 		return nil, nil
 	}
-	given, complete, err := in.fromProfiles(ctx, catalog, own.Profiles)
+	given, absent, err := fromProfiles(ctx, catalog, in.client, own.Profiles, nil)
 	in.inherited = given.Devices
 	for _, name := range lacking {
-		if complete && given.Devices[name] == nil {
+		if err == nil && absent == nil && given.Devices[name] == nil {
 			missing = append(missing, fmt.Errorf("override_devices: none of its profiles has a device %q; check the name, or give the whole device in devices", name))
 		}
 	}

@@ -179,7 +179,7 @@ func (in *Wish) renewDefaults(ctx context.Context, now *api.Instance, old string
 	if err != nil {
 		return err
 	}
-	profiles, _, err := in.fromProfiles(ctx, new(lxd.Catalog), now.Profiles)
+	profiles, _, err := fromProfiles(ctx, new(lxd.Catalog), in.client, now.Profiles, nil)
 	for key, value := range fresh {
 		// Without the oci keys the server starts the command that the image names.
 		if _, given := in.config[key]; strings.HasPrefix(key, "environment.") && !given && config[key]+profiles.Config[key] == "" && value != "" {

@@ -89,7 +89,7 @@ func (in *Wish) readDeferred(ctx context.Context, catalog *lxd.Catalog, found *a
 	if !isLive(found) || !edited && !resized && slices.Equal(found.Profiles, after.Profiles) {
 		return nil, nil
 	}
-	expanded, _, err := in.fromProfiles(ctx, catalog, after.Profiles)
+	expanded, _, err := fromProfiles(ctx, catalog, in.client, after.Profiles, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -108,18 +108,12 @@ func DeferredByProfile(ctx context.Context, catalog *lxd.Catalog, client *lxd.Cl
 	if !isLive(found) {
 		return nil, nil
 	}
-	expanded := map[string]string{}
-	for _, name := range found.Profiles {
-		if name == profile {
-			maps.Copy(expanded, after)
-		} else if other, err := lxd.Lookup[api.Profile](ctx, catalog, client, lxd.Path("profiles", name)); err != nil {
-			return nil, err
-		} else if other != nil {
-			maps.Copy(expanded, other.Config)
-		}
+	expanded, _, err := fromProfiles(ctx, catalog, client, found.Profiles, &api.Profile{Name: profile, Config: after})
+	if err != nil {
+		return nil, err
 	}
-	maps.Copy(expanded, found.Config)
-	return deferredKeys(found, expanded), nil
+	maps.Copy(expanded.Config, found.Config)
+	return deferredKeys(found, expanded.Config), nil
 }
 
 // deferredKeys lists the keys of a new expanded configuration that a running instance takes up only at its next start.

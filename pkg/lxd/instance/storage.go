@@ -73,22 +73,12 @@ func CheckStorage(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client,
 
 // Expand merges an instance's own devices with those of its profiles. If edited is set, it replaces the profile of its name.
 func Expand(ctx context.Context, catalog *lxd.Catalog, client *lxd.Client, settings api.InstancePut, edited *api.Profile) (expanded lxd.Devices, missing []error, err error) {
-	expanded = lxd.Devices{}
-	for _, name := range settings.Profiles {
-		profile := edited
-		if edited == nil || edited.Name != name {
-			if profile, err = lxd.Lookup[api.Profile](ctx, catalog, client, lxd.Path("profiles", name)); err != nil {
-				return nil, nil, err
-			}
-		}
-		if profile == nil {
-			missing = append(missing, lxd.Missing("profile", name))
-		} else {
-			maps.Copy(expanded, profile.Devices)
-		}
+	sum, missing, err := fromProfiles(ctx, catalog, client, settings.Profiles, edited)
+	if err != nil {
+		return nil, nil, err
 	}
-	maps.Copy(expanded, settings.Devices)
-	return expanded, missing, nil
+	maps.Copy(sum.Devices, settings.Devices)
+	return sum.Devices, missing, nil
 }
 
 // checkRootSize refuses to shrink a block device. A container on a plain file system only has a quota, which may be lowered.

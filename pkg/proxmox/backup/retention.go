@@ -94,8 +94,11 @@ func (w *Wish) prunedBy(guest *proxmox.Guest, have snapshot) []string {
 	lastKind, _, _ := readName(last.VolID)
 	rule, kind := have.retention[last.node], cmp.Or(guest.Type, lastKind)
 	series := slices.DeleteFunc(slices.Clone(have.files[last.node]), func(file proxmox.File) bool {
+		if file.VMID.Int() != guest.ID || file.Protected == "1" {
+			return true
+		}
 		itsKind, _, _ := readName(file.VolID)
-		return file.VMID.Int() != guest.ID || itsKind == "" || itsKind != kind || file.Protected == "1"
+		return itsKind == "" || itsKind != kind
 	})
 	if len(rule.counts) == 0 || len(series) == 0 {
 		return nil

@@ -19,6 +19,9 @@ import (
 
 var errNotTheAPI = errors.New("the reply is not what the Proxmox VE API sends; check api_host and api_port, and any proxy in between")
 
+// ErrInDoubt marks a write that got no answer. It may have taken effect, or may yet.
+var ErrInDoubt = errors.New("the server may have carried it out; running the task again will tell")
+
 // serverError is the server's own error for a request or a task.
 type serverError struct {
 	// status is the HTTP status, or 0 for a task that failed.
@@ -136,7 +139,7 @@ func markEffect(err error) error {
 	case inTransit && !broken.Sent:
 		return module.Refused(err)
 	case !fromServer, failure.status == pve.StatusNodeRequestFailed:
-		return fmt.Errorf("%w (the server may have carried it out; running the task again will tell)", err)
+		return fmt.Errorf("%w (%w)", err, ErrInDoubt)
 	case IsGone(err), stale.In(err):
 		return module.Conflict(err)
 	case leftPending.In(err):

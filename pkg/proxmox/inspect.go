@@ -116,6 +116,19 @@ func (c *Client) Inspect(ctx context.Context, wanted Selector) (guest *Guest, er
 	return guest, nil
 }
 
+// AwaitIdle waits until no task works on a guest. A shutdown sets no lock, so Inspect does not wait for one.
+func (c *Client) AwaitIdle(ctx context.Context, guest Place) error {
+	var worker *UPID
+	err := poll.Until(ctx, c.Limits.Copy, time.Second, func() (done bool, err error) {
+		worker, err = c.worker(ctx, guest, false)
+		return worker == nil, err
+	})
+	if errors.Is(err, poll.ErrTimeout) && worker != nil {
+		return fmt.Errorf("timeout: %s; raise timeout, or run the task again later", c.progress(ctx, *worker))
+	}
+	return err
+}
+
 // leavesIncomplete tells whether a lock means that the guest's disks or memory are only partly there.
 func leavesIncomplete(lock string) bool {
 	return beingMade(lock) || slices.Contains([]string{"restore", "import", "destroyed", "rollback", "suspending"}, lock)

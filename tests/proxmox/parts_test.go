@@ -88,6 +88,42 @@ func TestUnbindPutsMountPointsBackEvenIfTheSnapshotFails(t *testing.T) {
 	assert.Equal(t, pvesim.Running, c.Guest(200).Status)
 }
 
+func TestUnbindStartsAContainerAgainThatStopsAfterTheReplyWasLost(t *testing.T) {
+	c := start(t, pvesim.Stopped)
+	task := c.boundContainer()
+	before := c.Guest(200).Config
+	c.InjectTask(pvesim.TaskFault{Type: "vzshutdown", Duration: time.Second})
+	c.Inject(pvesim.Fault{Match: "POST .*/shutdown$", Drop: true, After: true})
+	task.Fails(t, "may have carried it out")
+	c.Idle()
+	assert.Equal(t, pvesim.Running, c.Guest(200).Status)
+	c.converges(task)
+	assert.Subset(t, c.Guest(200).Config, before)
+}
+
+func TestUnbindWaitsForTheShutdownOfAKilledRun(t *testing.T) {
+	c := start(t, pvesim.Stopped)
+	task := c.boundContainer()
+	c.InjectTask(pvesim.TaskFault{Type: "vzshutdown", Duration: time.Second})
+	process := task.Start(t)
+	require.True(t, c.AwaitTask(time.Minute))
+	process.Kill()
+	task.With(args{"state": "absent"}).OK(t)
+	c.Idle()
+	assert.Equal(t, pvesim.Running, c.Guest(200).Status)
+}
+
+func TestUnbindStartsAContainerAgainWhoseShutdownArrivesLate(t *testing.T) {
+	c := start(t, pvesim.Stopped)
+	task := c.boundContainer()
+	c.Inject(pvesim.Fault{Match: "POST .*/shutdown$", Drop: true})
+	task.Fails(t, "may have carried it out")
+	c.SetStatus(200, pvesim.Stopped)
+	c.converges(task)
+	assert.Equal(t, pvesim.Running, c.Guest(200).Status)
+	assert.Equal(t, "mine", c.Guest(200).Config["description"])
+}
+
 func TestInfoIsLiveAndSurvivesADeadNodeAndASilentAgent(t *testing.T) {
 	c := start(t, pvesim.Running)
 	c.AddVM(pvesim.Seed{ID: 101, Node: "n2"})

@@ -93,14 +93,32 @@ func (s *Wish) withoutMounts(guest *proxmox.Guest, create func(context.Context) 
 		if err == nil {
 			err = create(ctx)
 		}
-		if failed := s.rebind(ctx, guest, n); failed != nil {
+		putBack := s.rebind
+		if errors.Is(err, proxmox.ErrInDoubt) {
+			// The write may still arrive and undo this, so the note stays for the next run.
+			putBack = s.restore
+		}
+		if failed := putBack(ctx, guest, n); failed != nil {
 			err = errors.Join(err, fmt.Errorf("run the task again to restore the mount points, which are noted in the description: %w", failed))
 		}
 		return module.Partial(err)
 	}
 }
 
+// rebind puts back what the note lists, and removes the note.
 func (s *Wish) rebind(ctx context.Context, guest *proxmox.Guest, n note) error {
+	if err := s.restore(ctx, guest, n); err != nil {
+		return err
+	}
+	_, description, _ := readNote(guest)
+	return module.Partial(s.configure(ctx, guest, proxmox.Params{"description": description}.Deleting()))
+}
+
+func (s *Wish) restore(ctx context.Context, guest *proxmox.Guest, n note) error {
+	// A container that is shutting down still counts as running.
+	if err := s.client.AwaitIdle(ctx, guest.Place); err != nil {
+		return module.Refused(err)
+	}
 	now, err := s.client.Read(ctx, guest.Place)
 	if err != nil {
 		return module.Refused(err)
@@ -111,11 +129,6 @@ func (s *Wish) rebind(ctx context.Context, guest *proxmox.Guest, n note) error {
 	}
 	if err == nil && n.Running {
 		err = s.power(ctx, guest, proxmox.Running)
-	}
-	if _, description, _ := readNote(guest); err == nil && description != "" {
-		err = s.configure(ctx, guest, proxmox.Params{"description": description})
-	} else if err == nil {
-		err = s.configure(ctx, guest, proxmox.Params{"delete": "description"})
 	}
 	return module.Partial(err)
 }

@@ -193,6 +193,8 @@ releases:
         - >-
           A task with ``become`` through sudo takes one remote command, whatever Ansible's ``pipelining`` setting is.
         - >-
+          A task on an open SSH connection starts no ``ssh`` client.
+        - >-
           ``lxd_container`` and ``lxd_storage_volume`` restore a backup with ``source: {type: backup, path: FILE}``.
         - >-
           ``virt_volume`` downloads a ``url`` with a ``checksum``, takes a base or a source from another pool, and keeps
@@ -311,6 +313,8 @@ releases:
           cloud-init ignored user data that began with a byte order mark.
         - >-
           The Proxmox modules destroyed a volume that only a snapshot of another guest held.
+        - >-
+          ``proxmox_snap`` with ``unbind`` could leave a container stopped if the task was interrupted during the shutdown.
         - >-
           On LXD 5.0.2, a stop or a restart could fail at once with the message that its timeout had passed.
         - >-

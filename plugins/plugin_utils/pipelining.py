@@ -6,7 +6,7 @@ from __future__ import annotations
 import hashlib
 import re
 import shlex
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Callable
@@ -15,6 +15,7 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from .launcher import LauncherAction
+from .shared_ssh import without_ssh_client
 
 FORCED_TERMINAL = re.compile(r"(^|\s)-[46AaCqvXxY]*t|(?i:RequestTTY\W+(force|yes))")
 # The launcher prints this before it does anything else.
@@ -117,7 +118,8 @@ class PipelinedAction(LauncherAction):
             options["in_data"], self._exports = self._exports + options["in_data"], b""
             # As for the raw module, Ansible then adds no shell and no `sleep 0`. They cost three processes.
             options["executable"] = ""
-        outcome = execute(cmd, *args, **options)
+        with without_ssh_client(self._connection) if is_launcher and self._may_pipeline else nullcontext():
+            outcome = execute(cmd, *args, **options)
         if is_launcher and self._on_trial:
             self._on_trial = False
             # sudo refuses with 1. After a signal or a lost connection, the output may be incomplete and proves nothing.

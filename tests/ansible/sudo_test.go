@@ -44,6 +44,7 @@ func TestSudoTakesOneCommandAndRunsAFailingTaskOnce(t *testing.T) {
 		require.Len(t, result.Tasks, 3, result.Output)
 		assert.Contains(t, result.Tasks[2].Result["msg"], "sideways")
 		assert.Equal(t, coldCommands+2, commands(result), result.Output)
+		assert.Equal(t, 3, withoutClient(result))
 	})
 }
 

@@ -25,6 +25,7 @@ type SSHHost struct {
 const sshdConfig = `HostKey %[1]s/host
 AuthorizedKeysFile %[1]s/user.pub
 SetEnv HOME=%[2]s
+AcceptEnv LAB_*
 StrictModes no
 UsePAM no
 PasswordAuthentication no

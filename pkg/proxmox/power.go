@@ -2,6 +2,7 @@ package proxmox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -100,7 +101,10 @@ func (p Power) Cycle(ctx context.Context) error {
 	// A signal must not leave the guest off.
 	ctx = context.WithoutCancel(ctx)
 	err := p.stop(ctx, p.stopLimit())
-	if err != nil {
+	// Nor must a lost reply, since another run would find nothing to restart.
+	if errors.Is(err, ErrInDoubt) && p.wentDown(ctx) {
+		err = nil
+	} else if err != nil {
 		return err
 	}
 	if p.Guest.HA {
@@ -110,4 +114,13 @@ func (p Power) Cycle(ctx context.Context) error {
 		err = p.Travel(ctx, lifecycle.Transition{From: Stopped, Action: "start", To: Running})
 	}
 	return module.Partial(err)
+}
+
+// wentDown tells whether the guest is off once the server has finished with it.
+func (p Power) wentDown(ctx context.Context) bool {
+	if p.Client.AwaitIdle(ctx, p.Guest.Place) != nil {
+		return false
+	}
+	now, err := p.Client.Read(ctx, p.Guest.Place)
+	return err == nil && !now.IsUp()
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -213,6 +214,20 @@ func TestContainerThatIgnoresAShutdown(t *testing.T) {
 	harness.Predicts(t, c.container(args{"state": "restarted", "timeout": 0, "force": true}), c.State)
 	assert.Equal(t, 1, c.Guest(200).Boots)
 	c.converges(c.container(args{"state": "stopped", "timeout": 0, "force": true}))
+}
+
+func TestForcedRestartGoesOnIfTheReplyToTheShutdownIsLost(t *testing.T) {
+	c := start(t, pvesim.Stopped).withContainer(pvesim.Running)
+	task := c.container(args{"state": "restarted", "force": true})
+	c.Inject(pvesim.Fault{Match: "POST .*/shutdown$", Drop: true})
+	task.Fails(t, "may have carried it out")
+	assert.Zero(t, c.Guest(200).Boots)
+
+	c.InjectTask(pvesim.TaskFault{Type: "vzshutdown", Duration: time.Second})
+	c.Inject(pvesim.Fault{Match: "POST .*/shutdown$", Drop: true, After: true})
+	assert.True(t, task.OK(t).Changed())
+	assert.Equal(t, pvesim.Running, c.Guest(200).Status)
+	assert.Equal(t, 1, c.Guest(200).Boots)
 }
 
 func TestLateNetworkDeviceOnlyGoesAtARestart(t *testing.T) {

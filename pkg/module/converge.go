@@ -108,6 +108,8 @@ func observe[S any](ctx context.Context, resource Resource[S]) (have S, err erro
 		if cause, ok := errors.AsType[Vanisher](err); !ok || !cause.Vanished() {
 			break
 		}
+		// A fleet's preview would give the same answers again.
+		ctx = Live(ctx)
 	}
 	return have, err
 }

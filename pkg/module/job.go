@@ -57,7 +57,7 @@ type Draft struct {
 func (j job[S]) Draft(ctx context.Context) (*Draft, error) {
 	ctx = j.run.allowRefresh(ctx)
 	draft := &Draft{run: j.run, object: j.resource, explain: func(err error) error { return j.scrub(j.run.explain(j.resource, err)) }}
-	have, err := j.resource.Observe(ctx)
+	have, err := observe(ctx, j.resource)
 	if err != nil {
 		return nil, draft.explain(err)
 	}

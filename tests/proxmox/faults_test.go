@@ -172,15 +172,20 @@ func TestGrowthOutlastsAPendingChange(t *testing.T) {
 // The removal that a killed task began may end between any two reads of the next task.
 func TestRemovalOfAVMThatVanishesWhileItIsRead(t *testing.T) {
 	t.Parallel()
-	for skip, struck := 0, true; struck; skip++ {
-		c := newCluster(t, pvesim.Stopped)
-		var removed atomic.Bool
-		c.Inject(pvesim.Fault{Match: "^GET ", Skip: skip, Before: func() {
-			c.Remove(100)
-			removed.Store(true)
-		}})
-		c.web("kvm", args{"state": "absent"}).InCheckMode().OK(t)
-		struck = removed.Load()
-		assert.True(t, struck || skip > 2, "the task has made too few reads for this test")
+	for module, options := range map[string]args{
+		"kvm":   {"vmid": 100, "state": "absent"},
+		"fleet": {"vms": args{"web": args{"state": "absent"}}},
+	} {
+		for skip, struck := 0, true; struck; skip++ {
+			c := newCluster(t, pvesim.Stopped)
+			var removed atomic.Bool
+			c.Inject(pvesim.Fault{Match: "^GET ", Skip: skip, Before: func() {
+				c.Remove(100)
+				removed.Store(true)
+			}})
+			c.task(module, options).InCheckMode().OK(t)
+			struck = removed.Load()
+			assert.True(t, struck || skip > 2, "the task has made too few reads for this test")
+		}
 	}
 }

@@ -314,7 +314,7 @@ releases:
         - >-
           The Proxmox modules destroyed a volume that only a snapshot of another guest held.
         - >-
-          ``proxmox_snap`` with ``unbind`` could leave a container stopped if the task was interrupted during the shutdown.
+          ``proxmox_snap`` with ``unbind`` could leave a container stopped if the task was interrupted during the shutdown. It could also undo another tool's edit of the mount points or the description.
         - >-
           On LXD 5.0.2, a stop or a restart could fail at once with the message that its timeout had passed.
         - >-

@@ -1,6 +1,7 @@
 package proxmox_test
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -122,6 +123,39 @@ func TestUnbindStartsAContainerAgainWhoseShutdownArrivesLate(t *testing.T) {
 	c.converges(task)
 	assert.Equal(t, pvesim.Running, c.Guest(200).Status)
 	assert.Equal(t, "mine", c.Guest(200).Config["description"])
+}
+
+func TestUnbindKeepsWhatAnotherToolChangesBeforeAnyRequest(t *testing.T) {
+	t.Parallel()
+	const moved = "/opt,mp=/opt"
+	for skip, struck := 0, true; struck; skip++ {
+		c := newCluster(t, pvesim.Stopped)
+		task := c.boundContainer()
+		var edited, remounted atomic.Bool
+		c.Inject(pvesim.Fault{Skip: skip, Before: func() {
+			now := c.Guest(200).Config
+			edit := config{"description": now["description"] + " and theirs"}
+			if now["mp0"] != "" {
+				edit["mp0"] = moved
+				remounted.Store(true)
+			}
+			c.Edit(200, edit)
+			edited.Store(true)
+		}})
+		result := task.Run(t)
+		if struck = edited.Load(); !struck {
+			require.Greater(t, skip, 10, "the task has made too few requests for this test")
+			break
+		}
+		// An edit just before a write may make the task refuse it.
+		if result.Failed() {
+			task.OK(t)
+		}
+		guest := c.Guest(200)
+		assert.Equal(t, "mine and theirs", guest.Config["description"], "request %d", skip)
+		assert.Equal(t, remounted.Load(), guest.Config["mp0"] == moved, "request %d", skip)
+		assert.Equal(t, pvesim.Running, guest.Status, "request %d", skip)
+	}
 }
 
 func TestInfoIsLiveAndSurvivesADeadNodeAndASilentAgent(t *testing.T) {

@@ -39,6 +39,13 @@ func readNote(guest *proxmox.Guest) (n note, description string, found bool) {
 	return n, rest, true
 }
 
+// writtenTo is the change that puts the note above the user's own description.
+func (n note) writtenTo(guest *proxmox.Guest) proxmox.Params {
+	text, _ := json.Marshal(n)
+	_, description, _ := readNote(guest)
+	return proxmox.Params{"description": notePrefix + string(text) + "\n" + description}
+}
+
 func isMount(key string) bool { return strings.TrimRight(key, "0123456789") == "mp" }
 
 func mounts(guest *proxmox.Guest) proxmox.Params {
@@ -82,13 +89,17 @@ func (s *Wish) withoutMounts(guest *proxmox.Guest, create func(context.Context) 
 			return module.Refused(err)
 		}
 		n := note{Mounts: mounts(guest), Running: guest.IsUp()}
-		text, _ := json.Marshal(n)
-		if err := s.client.Configure(ctx, guest, proxmox.Params{"description": notePrefix + string(text) + "\n" + guest.Config["description"]}); err != nil {
+		if err := s.client.Configure(ctx, guest, n.writtenTo(guest)); err != nil {
 			return err
 		}
 		err := s.power(ctx, guest, proxmox.Stopped)
 		if err == nil {
-			err = s.configure(ctx, guest, proxmox.Params{"delete": strings.Join(slices.Sorted(maps.Keys(n.Mounts)), ",")})
+			err = s.client.ReadConfig(ctx, guest)
+		}
+		if err == nil {
+			// Another tool, or a pending change, may have altered them during the shutdown.
+			n.Mounts = mounts(guest)
+			err = s.client.Configure(ctx, guest, n.writtenTo(guest).Set("delete", strings.Join(slices.Sorted(maps.Keys(n.Mounts)), ",")))
 		}
 		if err == nil {
 			err = create(ctx)
@@ -110,8 +121,11 @@ func (s *Wish) rebind(ctx context.Context, guest *proxmox.Guest, n note) error {
 	if err := s.restore(ctx, guest, n); err != nil {
 		return err
 	}
+	if err := s.client.ReadConfig(ctx, guest); err != nil {
+		return module.Partial(err)
+	}
 	_, description, _ := readNote(guest)
-	return module.Partial(s.configure(ctx, guest, proxmox.Params{"description": description}.Deleting()))
+	return module.Partial(s.client.Configure(ctx, guest, proxmox.Params{"description": description}.Deleting()))
 }
 
 func (s *Wish) restore(ctx context.Context, guest *proxmox.Guest, n note) error {
@@ -131,14 +145,6 @@ func (s *Wish) restore(ctx context.Context, guest *proxmox.Guest, n note) error 
 		err = s.power(ctx, guest, proxmox.Running)
 	}
 	return module.Partial(err)
-}
-
-// configure is for a write that follows another, and so needs a fresh digest.
-func (s *Wish) configure(ctx context.Context, guest *proxmox.Guest, params proxmox.Params) error {
-	if err := s.client.ReadConfig(ctx, guest); err != nil {
-		return err
-	}
-	return s.client.Configure(ctx, guest, params)
 }
 
 func (s *Wish) power(ctx context.Context, guest *proxmox.Guest, goal lifecycle.State) error {

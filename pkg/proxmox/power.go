@@ -113,6 +113,10 @@ func (p Power) Cycle(ctx context.Context) error {
 	if err == nil {
 		err = p.Travel(ctx, lifecycle.Transition{From: Stopped, Action: "start", To: Running})
 	}
+	// Another tool has started it since the stop, which completes the restart just as well.
+	if AlreadyRunning.In(err) {
+		return nil
+	}
 	return module.Partial(err)
 }
 

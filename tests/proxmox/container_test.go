@@ -230,6 +230,20 @@ func TestForcedRestartGoesOnIfTheReplyToTheShutdownIsLost(t *testing.T) {
 	assert.Equal(t, 1, c.Guest(200).Boots)
 }
 
+func TestForcedRestartLetsAnotherToolStartTheContainer(t *testing.T) {
+	t.Parallel()
+	for _, replyIsLost := range []bool{false, true} {
+		c := newCluster(t, pvesim.Stopped).withContainer(pvesim.Running)
+		c.Inject(pvesim.Fault{Match: "POST .*/shutdown$", Drop: replyIsLost, After: true})
+		c.Inject(pvesim.Fault{Match: "POST .*/start$", Before: func() { c.SetStatus(200, pvesim.Running) }})
+		result := c.container(args{"state": "restarted", "force": true}).OK(t)
+		assert.True(t, result.Changed())
+		assert.Equal(t, pvesim.Running, c.Guest(200).Status)
+		shutdowns := slices.DeleteFunc(c.Tasks(), func(task pvesim.Task) bool { return task.Type != "vzshutdown" })
+		assert.Len(t, shutdowns, 1, "the container was restarted twice")
+	}
+}
+
 func TestLateNetworkDeviceOnlyGoesAtARestart(t *testing.T) {
 	c := start(t, pvesim.Stopped)
 	c.AddContainer(pvesim.Seed{ID: 200, Status: pvesim.Running, Config: config{"hostname": "dns", "net9": "name=eth9,bridge=vmbr0", "net10": "name=eth10,bridge=vmbr0"}})

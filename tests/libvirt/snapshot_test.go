@@ -1,10 +1,13 @@
 package libvirt_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/brisk-virt/brisk.virt/tests/faults"
 	"github.com/brisk-virt/brisk.virt/tests/harness"
@@ -125,6 +128,33 @@ func TestOlderExternalSnapshotsOfAStoppedGuestCanBeDeleted(t *testing.T) {
 	}
 	assert.Equal(t, []string{"a.qcow2", "a.three"}, p.fileNames())
 	g.started()
+}
+
+func TestDeletingAnExternalSnapshotKeepsAnotherToolsEdits(t *testing.T) {
+	s := shared(t)
+	p, g := s.pool().started(), s.guest()
+	g.specified("present", args{"disks": []args{p.disk("a.qcow2", args{"size": "1M"})}}).OK(t)
+	g.snapshot("one").snapshot("two").snapshot("three")
+	var edits []string
+	proxy := faults.NewProxy(t, faults.Libvirt(s.Libvirtd), func(call int) faults.Fault {
+		if call == len(edits) {
+			edits = append(edits, fmt.Sprint("urn:edit:", call))
+			assert.NoError(t, s.Command("metadata", g.name, edits[call], "--config", "--key", fmt.Sprint("e", call), "--set", "<note/>").Run())
+		}
+		return faults.Pass
+	})
+	// The long timeout keeps pings out of the calls.
+	require.True(t, proxy.Route(g.wantSnapshot("one", args{"state": "absent", "api_timeout": 3600})).OK(t).Changed())
+	const defineXML, getXML = "procedure 11", "procedure 14"
+	calls := proxy.Calls()
+	define := slices.Index(calls, defineXML)
+	require.Positive(t, define, "the task did not rewrite the definition")
+	require.Equal(t, getXML, calls[define-1])
+	// libvirt has no conditional write, so nothing can keep an edit that falls between the last read and the definition.
+	stored := g.Virsh(t, "dumpxml", g.name)
+	for _, uri := range slices.Delete(edits, define, define+1) {
+		assert.Contains(t, stored, `"`+uri+`"`)
+	}
 }
 
 func TestSnapshotsOfAUEFIGuest(t *testing.T) {

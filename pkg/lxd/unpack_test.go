@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/brisk-virt/brisk.virt/tests/lab"
 )
 
 func TestBackupIndexUnderEachCompression(t *testing.T) {
@@ -22,6 +24,7 @@ func TestBackupIndexUnderEachCompression(t *testing.T) {
 	for _, program := range []string{"gzip", "bzip2", "xz", "lzma", "zstd", "lz4"} {
 		t.Run(program, func(t *testing.T) {
 			if _, err := exec.LookPath(program); err != nil {
+				require.NoError(t, lab.NoteLeftOut("the backups that "+program+" packs"))
 				t.Skip(err)
 			}
 			packer := exec.Command(program, "-c")

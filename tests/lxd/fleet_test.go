@@ -107,7 +107,9 @@ func TestFleetWaitsOverlap(t *testing.T) {
 func TestFleetTakesSaltPillars(t *testing.T) {
 	reference, err := os.ReadFile(filepath.Join(lab.Root(), "../shared/reference/salt-incus-instances.txt"))
 	if err != nil {
-		t.Skip("the Salt formula's manual is not at hand")
+		const leftOut = "the Salt formula's pillars (its manual is not at hand)"
+		require.NoError(t, lab.NoteLeftOut(leftOut))
+		t.Skip(leftOut)
 	}
 	t.Parallel()
 	s := site{lab.Incus(t), t}

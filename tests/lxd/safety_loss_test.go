@@ -69,7 +69,9 @@ func TestSafetyBlankSelectorsDeleteNothing(t *testing.T) {
 
 func TestSafetyOtherServerDoesNotStandInForOneThatIsDown(t *testing.T) {
 	if exists("/var/lib/lxd/unix.socket") {
-		t.Skip("the task would find this host's own LXD")
+		const leftOut = "the search for a server that is down (it would find this host's own LXD)"
+		require.NoError(t, lab.NoteLeftOut(leftOut))
+		t.Skip(leftOut)
 	}
 	t.Parallel()
 	s := site{lab.Incus(t), t}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"time"
 
@@ -21,11 +22,7 @@ import (
 func connection(t lab.T, r *report) {
 	server := lab.LXD(t)
 	settledContainer(t)
-	// With one home for all plays, the binary is unpacked once.
-	env := append(server.Env(), "ANSIBLE_HOME="+t.TempDir())
-	named := func(plugin string) stage {
-		return stage{t: t, inventory: "steady ansible_connection=" + plugin, env: env}
-	}
+	named := inInstance(t, server, "steady")
 	// The inventory plugin lets Ansible load its collection before it forks.
 	found := func(plugin string) stage {
 		options := args{"url": server.URL()}
@@ -36,18 +33,50 @@ func connection(t lab.T, r *report) {
 		s.args = []string{"-i", inventoryFile(t, plugin, options), "--limit", "steady", "-e", "ansible_lxd_host=steady"}
 		return s
 	}
-	compare := func(work string, through func(plugin string) stage) {
-		ours, theirs := through("brisk.virt.lxd"), through("community.general.lxd")
-		c := comparison{work: work}
-		ours.play(false, floorTask)
-		for range taskRounds() {
-			c.ours, c.python = append(c.ours, ours.cost(floorTask, 20)), append(c.python, theirs.cost(floorTask, 20))
+	r.comparisons = append(r.comparisons,
+		compareConnections(t, "raw through the connection plugin lxd, on a host of the inventory plugin", "lxd", found, floorTask, 20),
+		compareConnections(t, "raw through the connection plugin lxd, on a host of a static inventory", "lxd", named, floorTask, 20))
+}
+
+func incusConnection(t lab.T, r *report) {
+	server := lab.Incus(t)
+	harness.Task{Module: "incus_instance", Args: args{"url": server.URL(), "name": "steady", "source": busybox()}}.OK(t)
+	r.comparisons = append(r.comparisons, compareConnections(t,
+		"raw through the connection plugin incus, on a host of a static inventory", "incus", inInstance(t, server, "steady"), floorTask, 20))
+}
+
+func moduleThroughConnection(t lab.T, r *report) {
+	server := lab.LXD(t)
+	server.ImportCloudInit(t)
+	server.CLI(t, "launch", "cloud-init", "debian")
+	// Its services would take processor time from the rows after this one.
+	defer server.CLI(t, "delete", "--force", "debian")
+	server.CLI(t, "exec", "debian", "--", "sh", "-c", "printf web >/etc/role")
+	copyTask := task{"ansible.builtin.copy": args{"content": "web", "dest": "/etc/role"}}
+	r.comparisons = append(r.comparisons, compareConnections(t,
+		"copy through the connection plugin lxd, on a host of a static inventory", "lxd", inInstance(t, server, "debian"), copyTask, 3))
+}
+
+// inInstance makes the stage on which a connection plugin reaches an instance that a static inventory names.
+func inInstance(t lab.T, server *lab.Server, instance string) func(plugin string) stage {
+	// With one home for all plays, the binary is unpacked once.
+	env := append(server.Env(), "ANSIBLE_HOME="+t.TempDir())
+	return func(plugin string) stage {
+		return stage{t: t, inventory: instance + " ansible_python_interpreter=/usr/bin/python3 ansible_connection=" + plugin, env: env}
+	}
+}
+
+func compareConnections(t lab.T, work, name string, through func(plugin string) stage, each task, added int) comparison {
+	ours, theirs := through("brisk.virt."+name), through("community.general."+name)
+	c := comparison{work: work}
+	ours.play(false, each)
+	for range taskRounds() {
+		c.ours, c.python = append(c.ours, ours.cost(each, added)), append(c.python, theirs.cost(each, added))
+		if reflect.DeepEqual(each, floorTask) {
 			c.floor = append(c.floor, localStage(t).cost(floorTask, 20))
 		}
-		r.comparisons = append(r.comparisons, c)
 	}
-	compare("raw through the connection plugin lxd, on a host of the inventory plugin", found)
-	compare("raw through the connection plugin lxd, on a host of a static inventory", named)
+	return c
 }
 
 func inventoryFile(t lab.T, plugin string, options args) string {

@@ -22,7 +22,8 @@ var (
 var parts = []part{
 	{"binary", binaryAlone}, {"local", localTasks}, {"ssh", sshTasks}, {"distant", distantTasks},
 	{"libvirt", libvirtTasks}, {"proxmox-vm", proxmoxTasks}, {"proxmox-container", proxmoxContainerTasks},
-	{"launch", launch}, {"guest-new", newGuest}, {"guest-idle", idleGuest}, {"hosts", manyHosts}, {"connection", connection},
+	{"launch", launch}, {"guest-new", newGuest}, {"guest-idle", idleGuest}, {"hosts", manyHosts},
+	{"connection-lxd", connection}, {"connection-incus", incusConnection}, {"connection-copy", moduleThroughConnection},
 	{"inventory-lxd", lxdInventory}, {"inventory-proxmox", proxmoxInventory}, {"inventory-sizes", inventorySizes},
 	{"fleet-idle", idleFleets}, {"fleet-new", newFleet}, {"fleet-sizes", fleetSizes}, {"scale", scale}, {"reservations", manyReservations},
 }

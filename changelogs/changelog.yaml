@@ -136,7 +136,7 @@ releases:
           used one too. Set ``restart: never`` to keep the updates.
         - >-
           A task with ``become`` sends its arguments through sudo's standard input. If sudo records that with
-          ``log_input``, or ``ssh_config`` has ``RequestTTY force``, set the variable ``brisk_virt_pipelining: false``.
+          ``log_input``, set the variable ``brisk_virt_pipelining: false``.
         - >-
           A new LXD or Incus instance without ``profiles`` gets those of its local image, as it does with the clients.
           Give ``profiles: [default]`` to override them.
@@ -319,4 +319,6 @@ releases:
           On LXD 5.0.2, a stop or a restart could fail at once with the message that its timeout had passed.
         - >-
           ``restart_required`` of ``virt`` missed memory that another tool had given a running guest.
+        - >-
+          The first task on a host failed if ``become_flags`` had sudo's ``-i`` or ``-s``, or if ``ssh_config`` had ``RequestTTY force``.
     release_date: '2026-12-31'

@@ -24,6 +24,14 @@ CACHE_REMEDY = "set the variable brisk_virt_cache_dir to another folder"
 warm_up()
 
 
+def _install_command(*arguments: str) -> str:
+    """Return install.sh as one line without a dollar sign, which `sudo -i` and `sudo -s` would have another shell expand."""
+    lines = Path(__file__).with_name("install.sh").read_text(encoding="utf-8").splitlines()
+    script = ["exec <&3", shlex.join(["set", "--", *arguments]), *(line for line in lines if not line.startswith("#")), "exit"]
+    escaped = "; ".join(script).replace("\\", r"\0134").replace("$", r"\0044")
+    return shlex.join(["/bin/sh", "-c", f"exec 3<&0; printf %b {shlex.quote(escaped)} | /bin/sh"])
+
+
 class BinaryAction(DirectAction):
     """Each file in plugins/action subclasses this and names its module."""
 
@@ -115,10 +123,8 @@ class BinaryAction(DirectAction):
         except (UnavailableError, OSError) as error:
             raise AnsibleActionFail(f"brisk.virt: {error}") from None
 
-        lines = Path(__file__).with_name("install.sh").read_text(encoding="utf-8").splitlines()
-        script = "; ".join(line for line in lines if not line.startswith("#"))
         target = f"{miss['target']}.{binary.size}"
-        command = shlex.join(["/bin/sh", "-c", script, "install", target, binary.sha256, binary.unpacker])
+        command = _install_command(target, binary.sha256, binary.unpacker)
         if self._pipelined:
             outcome = self._low_level_execute_command(command, in_data=binary.path.read_bytes())
         else:

@@ -6,7 +6,8 @@ from __future__ import annotations
 import hashlib
 import re
 import shlex
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Callable
@@ -15,7 +16,7 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from .launcher import LauncherAction
-from .shared_ssh import without_ssh_client
+from .shared_ssh import SSH_PLUGIN, without_ssh_client
 
 FORCED_TERMINAL = re.compile(r"(^|\s)-[46AaCqvXxY]*t|(?i:RequestTTY\W+(force|yes))")
 # The launcher prints this before it does anything else.
@@ -93,7 +94,7 @@ class PipelinedAction(LauncherAction):
 
     def _terminal_note(self) -> Path:
         """Name the file that tells the run's later tasks, each in a process of its own, that this sudo needs a terminal."""
-        login = repr((self._play_context.remote_addr, self._play_context.port, self._get_remote_user()))
+        login = repr((self._play_context.remote_addr, self._play_context.port, self._get_remote_user(), self.get_become_option("become_user")))
         return Path(constants.DEFAULT_LOCAL_TMP, "brisk-virt-terminal-" + hashlib.sha256(login.encode()).hexdigest())
 
     def _is_pipelining_enabled(self, module_style: str, wrap_async: bool = False) -> bool:
@@ -118,7 +119,11 @@ class PipelinedAction(LauncherAction):
             options["in_data"], self._exports = self._exports + options["in_data"], b""
             # As for the raw module, Ansible then adds no shell and no `sleep 0`. They cost three processes.
             options["executable"] = ""
-        with without_ssh_client(self._connection) if is_launcher and self._may_pipeline else nullcontext():
+        with ExitStack() as adjustments:
+            if self._may_pipeline and options.get("in_data"):
+                adjustments.enter_context(self._without_terminal())
+            if self._may_pipeline and is_launcher:
+                adjustments.enter_context(without_ssh_client(self._connection))
             outcome = execute(cmd, *args, **options)
         if is_launcher and self._on_trial:
             self._on_trial = False
@@ -127,10 +132,26 @@ class PipelinedAction(LauncherAction):
                 raise _NotStartedError
         return outcome
 
+    @contextmanager
+    def _without_terminal(self) -> Iterator[None]:
+        """Overrule `RequestTTY force` in ssh_config. A terminal would echo the input, and take bytes of it as control keys."""
+        if type(self._connection).__module__ != SSH_PLUGIN:
+            yield
+            return
+        given = self._connection.get_option("ssh_extra_args")
+        self._connection.set_option("ssh_extra_args", f"{given or ''} -o RequestTTY=no")
+        try:
+            yield
+        finally:
+            self._connection.set_option("ssh_extra_args", given)
+
     def _with_terminal_if_needed(self, launch: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """Launch again in Ansible's own way, but only on proof that the first launch has not started."""
         with suppress(_NotStartedError):
             return launch()
         self._may_pipeline = False
-        self._terminal_note().touch()
-        return launch()
+        answer = launch()
+        # Ansible adds this key if no module has answered. Then sudo has refused for another reason, such as an unknown user.
+        if "module_stdout" not in answer:
+            self._terminal_note().touch()
+        return answer

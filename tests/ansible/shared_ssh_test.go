@@ -139,3 +139,12 @@ func TestHostIsUnreachableIfTheConnectionBreaksDuringATask(t *testing.T) {
 	assert.Equal(t, 2, withoutClient(result))
 	assert.Equal(t, coldCommands, sessions(t, target.server))
 }
+
+func TestTerminalThatSSHConfigForcesIsDeclined(t *testing.T) {
+	lab.Slow(t)
+	upToTheNewest(t, func(t *testing.T, ansible lab.Ansible) {
+		server := lab.SSH(t)
+		writeFile(t, server.Config, readFile(t, server.Config)+"RequestTTY force\n", 0o600)
+		sshHost(server).ok(t, harness.Play{Ansible: ansible, Text: playOf(idleTask, idleTask)})
+	})
+}

@@ -88,6 +88,38 @@ func TestSudoThatNeedsATerminalIsTriedWithoutOneOnce(t *testing.T) {
 	})
 }
 
+func TestSudoThatRefusesForAnotherReasonLeavesPipeliningOn(t *testing.T) {
+	lab.Slow(t)
+	upToTheNewest(t, func(t *testing.T, ansible lab.Ansible) {
+		machine := newAccounts(t)
+		const idle = `brisk.virt.lxd_container: {name: never-made, state: absent, url: "{{ url }}"}`
+		result := machine.login(t, "nobody").run(t, harness.Play{
+			Ansible: ansible, Mounts: machine.mounts, Args: []string{"--become", "-vvv"}, Vars: vars{"secret": "marker-of-a-secret"},
+			Text: playOf(
+				`{name: unknown user, `+idle+`, become_user: nosuch, ignore_errors: true}`,
+				`{name: unknown group, `+idle+`, become_flags: -n -g nosuch, ignore_errors: true}`,
+				`{name: fine, `+idle+`, environment: {PROXMOX_PASSWORD: "{{ secret }}"}}`),
+		})
+		require.Zero(t, result.Status, result.Output)
+		assert.Contains(t, result.Task(t, "unknown group")["module_stdout"], "unknown group nosuch")
+		assert.NotContains(t, result.Output, "marker-of-a-secret")
+	})
+}
+
+func TestSudoThroughAShellFillsTheCache(t *testing.T) {
+	lab.Slow(t)
+	upToTheNewest(t, func(t *testing.T, ansible lab.Ansible) {
+		for flags, pipelining := range map[string]bool{"-i": true, "-H -n -s": false} {
+			machine := newAccounts(t)
+			machine.login(t, "nobody").ok(t, harness.Play{
+				Ansible: ansible, Mounts: machine.mounts,
+				Vars: vars{"ansible_become": true, "ansible_become_flags": flags, "brisk_virt_pipelining": pipelining},
+			})
+			assertPrivateTo(t, 0, machine.rootHome+"/.cache/brisk-virt")
+		}
+	})
+}
+
 // The wrapper imitates a sudo that fails after the task has run, as happens when its log has filled the disk.
 func TestSudoThatFailsAfterTheLaunchIsNotTriedAgain(t *testing.T) {
 	lab.Slow(t)

@@ -182,6 +182,8 @@ releases:
         - >-
           At ``-vvv``, ``invocation`` showed secrets inside XML, dictionaries and URLs.
         - >-
+          At ``-vvvv``, the ``logs`` of an LXD or Incus task could show the commands that other clients were running in instances, with their environment.
+        - >-
           A device's unquoted ``mode: 0660`` was stored as 0432, which anybody may write to. Check the modes of such
           devices.
         - >-

@@ -67,8 +67,9 @@ func (l requestLog) loggable(text []byte) any {
 	logMutex.Lock()
 	defer logMutex.Unlock()
 	shown := conceal(value, func(key string, value any) bool {
-		// These keys hold the one-time secrets of websockets.
-		secret := IsSensitive(key) || slices.Contains([]string{"fds", "control", "fs", "criu"}, key)
+		isWebsocketSecret := slices.Contains([]string{"fds", "control", "fs", "criu"}, key)
+		// The list of operations also shows other clients' commands, each with the instance's environment.* in clear.
+		secret := IsSensitive(key) || isWebsocketSecret || key == "environment" || key == "command"
 		if text, isText := value.(string); secret && isText {
 			*l.configs = append(*l.configs, map[string]string{key: text})
 		}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/brisk-virt/brisk.virt/tests/faults"
 	"github.com/brisk-virt/brisk.virt/tests/harness"
@@ -28,7 +29,7 @@ func TestExec(t *testing.T) {
 			failed := exec.With(script("echo out; echo err >&2; exit "+code)).Fails(t, "non-zero return code")
 			assert.Subset(t, failed, args{"rc": rc, "stdout": "out", "stderr": "err", "changed": true})
 		}
-		assert.Equal(t, 127.0, exec.With(args{"cmd": "no-such-program"}).Fails(t)["rc"])
+		assert.Equal(t, 127.0, exec.With(args{"cmd": "no-such-program"}).Fails(t, `has the program "no-such-program"`)["rc"])
 
 		state := g.tree("/mnt")
 		harness.Converges(t, exec.With(args{"cmd": "touch made.1", "chdir": "/mnt", "creates": "made.*"}), state)
@@ -37,6 +38,26 @@ func TestExec(t *testing.T) {
 		harness.Blocked(t, exec.With(args{"cmd": "touch /mnt/x", "creates": "/mnt/x", "user": "nobody"}), state, `"nobody" does not exist`)
 		assert.False(t, exec.With(args{"cmd": "touch /mnt/x"}).InCheckMode().OK(t).Changed())
 		assert.Empty(t, g.sh("ls /mnt"))
+	})
+}
+
+func TestLogsHideTheEnvironmentAndTheCommandsOfOthers(t *testing.T) {
+	onBoth(t, func(t *testing.T, s site) {
+		g, secret := s.running(), faults.KnownBytes()
+		g.CLI(t, "config", "set", g.name, "environment.SHOP_DSN="+secret)
+		exec := g.task("exec", args{"cmd": "true", "environment": args{"DSN": secret}})
+		exec.Verbosity = 4
+		result := exec.OK(t)
+		assert.Contains(t, result.String(), "/exec")
+		assert.NotContains(t, result.String(), secret)
+
+		other := g.Command("exec", g.name, "--", "sh", "-c", "touch /mnt/begun; sleep 600 # "+secret)
+		require.NoError(t, other.Start())
+		defer func() { _, _ = other.Process.Kill(), other.Wait() }()
+		g.sh("timeout 120 sh -c 'until [ -e /mnt/begun ]; do usleep 50000; done'")
+		result = harness.Task{Module: "lxd_container", Args: args{"url": g.URL(), "name": g.name}, Verbosity: 4}.OK(t)
+		assert.Contains(t, result.String(), "Executing command")
+		assert.NotContains(t, result.String(), secret)
 	})
 }
 

@@ -64,12 +64,16 @@ func (t *Wish) execute(ctx context.Context, have observation) error {
 		"delta": fmt.Sprintf("%d:%s", int(took.Hours()), time.Time{}.Add(took).Format("04:05.000000")),
 	})
 	if errors.Is(err, poll.ErrTimeout) {
-		return fmt.Errorf("it was killed after %d s; raise timeout", t.timeout)
+		return fmt.Errorf("it was killed after %d s, unless only a background process still held its output open; "+
+			"raise timeout, or send that process's output to a file", t.timeout)
 	} else if err != nil {
 		return err
 	}
 	t.run.Set(module.Data{"rc": code})
-	if t.ran = true; code != 0 {
+	const notFound = 127
+	if t.ran = true; code == notFound && stderr.String() == "" {
+		return fmt.Errorf("non-zero return code %d; check that the instance has the program %q", code, t.argv[0])
+	} else if code != 0 {
 		return fmt.Errorf("non-zero return code %d", code)
 	}
 	return nil

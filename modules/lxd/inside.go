@@ -38,8 +38,9 @@ func fileDoc() module.Doc {
 	return module.Doc{
 		Summary: "Manage a file or folder inside an LXD or Incus instance",
 		Description: "Writes, changes or deletes one path through the server's API, so the instance needs no Python, shell or network. " +
-			"A container may be stopped. A virtual machine must run its agent.\n\n" +
-			"New content is written beside the file and then renamed, so a failed write leaves the old file. A link at O(dest) is replaced, not followed.",
+			"A container may be stopped, unless the path is on one of its disk devices. A virtual machine must run its agent.\n\n" +
+			"New content is written beside the file and then renamed, so a failed write leaves the old file. A link at O(dest) is replaced, not followed. " +
+			"If it leads to a folder, the task is refused.",
 		Notes: []string{
 			"The diff shows text of up to 128 KiB line by line. It hides the content of a file that not every user may read, unless O(reveal) is set.",
 			"A file with new content keeps its mode and owner, but not its ACLs, extended attributes or other hard links.",

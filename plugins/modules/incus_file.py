@@ -8,9 +8,9 @@ module: incus_file
 short_description: Manage a file or folder inside an LXD or Incus instance
 description:
   - Writes, changes or deletes one path through the server's API, so the instance needs no Python, shell or network. A
-    container may be stopped. A virtual machine must run its agent.
+    container may be stopped, unless the path is on one of its disk devices. A virtual machine must run its agent.
   - New content is written beside the file and then renamed, so a failed write leaves the old file. A link at O(dest) is
-    replaced, not followed.
+    replaced, not followed. If it leads to a folder, the task is refused.
 author:
   - brisk.virt maintainers (@brisk-virt)
 attributes:

@@ -29,8 +29,8 @@ func TestFileLife(t *testing.T) {
 	onBoth(t, func(t *testing.T, s site) {
 		g := s.running().addUser()
 		state := g.tree("/mnt")
-		harness.Converges(t, g.task("file", args{"dest": "/mnt/a/b/", "state": "directory", "owner": "app", "mode": "0750"}), state)
-		assert.Equal(t, "750 1000\n750 1000\n", g.sh("stat -c '%a %u' /mnt/a /mnt/a/b"))
+		harness.Converges(t, g.task("file", args{"dest": "/mnt/a/b/", "state": "directory", "owner": "app", "mode": "0751"}), state)
+		assert.Equal(t, "751 1000\n751 1000\n", g.sh("stat -c '%a %u' /mnt/a /mnt/a/b"))
 
 		file := g.task("file", args{"dest": "/mnt/a/b/it", "content": "one\ntwo\n", "owner": "app", "group": "staff", "mode": "4755"})
 		created := harness.Converges(t, file, state)
@@ -63,6 +63,30 @@ func TestFileInAStoppedContainer(t *testing.T) {
 	})
 }
 
+func TestFileOnADiskOfAStoppedContainer(t *testing.T) {
+	onBoth(t, func(t *testing.T, s site) {
+		volume := unique("v")
+		s.CLI(t, "storage", "volume", "create", "default", volume)
+		t.Cleanup(func() { s.CLI(t, "storage", "volume", "delete", "default", volume) })
+		g := s.running()
+		g.sh("mkdir -p /srv/data /srv/database; ln -s /srv /far; ln -s ../far/data /mnt/near")
+		g.CLI(t, "config", "device", "add", g.name, "data", "disk", "pool=default", "source="+volume, "path=/srv/data/")
+		g.sh("echo kept >/srv/data/real")
+		g.stop()
+		rootDisk := func() any { return g.Command("file", "pull", g.name+"/srv/data/new", "-").Run() == nil }
+		for _, options := range []args{
+			{"dest": "/srv/data/new", "content": "x"}, {"dest": "/mnt/near/new", "content": "x"},
+			{"dest": "/srv/data/real", "state": "absent"}, {"dest": "/mnt/near", "state": "directory"},
+		} {
+			harness.Blocked(t, g.task("file", options), rootDisk, `on the disk "data"`)
+		}
+		assert.True(t, g.task("file", args{"dest": "/far/database/new", "content": "x"}).OK(t).Changed())
+		assert.True(t, g.task("file", args{"dest": "/mnt/near", "state": "absent"}).OK(t).Changed())
+		assert.True(t, g.start().task("file", args{"dest": "/srv/data/new", "content": "x"}).OK(t).Changed())
+		assert.Equal(t, "xkept\nx", g.sh("cd /srv; cat data/new data/real database/new"))
+	})
+}
+
 func TestFileRightAfterARebuild(t *testing.T) {
 	lab.Slow(t)
 	t.Parallel()
@@ -77,7 +101,7 @@ func TestFileRightAfterARebuild(t *testing.T) {
 func TestFileRefusals(t *testing.T) {
 	t.Parallel()
 	g := anySite(t).running()
-	g.sh("cd /mnt; echo kept >file; ln -s file link; mkdir folder; mkfifo pipe")
+	g.sh("cd /mnt; echo kept >file; ln -s file link; mkdir folder; ln -s folder bin; mkfifo pipe")
 	state := g.tree("/mnt")
 	write := g.task("file", args{"dest": "/mnt/new", "content": "x"})
 	for phrase, options := range map[string]args{
@@ -89,7 +113,7 @@ func TestFileRefusals(t *testing.T) {
 	for phrase, options := range map[string]args{
 		"it is a folder": {"dest": "/mnt/folder"}, "special file": {"dest": "/mnt/pipe"}, "/mnt/file is not a folder": {"dest": "/mnt/file/x"},
 		"folder /mnt/no does not exist": {"dest": "/mnt/no/x"}, `user "nobody" does not exist`: {"owner": "nobody"},
-		`instance "gone" does not exist`: {"instance": "gone"},
+		`instance "gone" does not exist`: {"instance": "gone"}, `leads to the folder "folder"`: {"dest": "/mnt/bin"},
 	} {
 		harness.Blocked(t, write.With(options), state, phrase)
 	}
@@ -112,6 +136,14 @@ func TestFileShowsNoSecret(t *testing.T) {
 		assert.NotContains(t, result.String(), secret)
 	}
 	assert.Contains(t, g.task("file", args{"dest": "/mnt/it", "content": "", "reveal": true}).OK(t).String(), secret)
+
+	g.start().sh("mkdir -p /mnt/private/open; chmod 700 /mnt/private; ln -s private/open /mnt/link")
+	for _, dest := range []string{"/mnt/private/open/a", "/mnt/link/b"} {
+		for _, content := range []string{secret, "other"} {
+			assert.NotContains(t, g.task("file", args{"dest": dest, "content": content}).OK(t).String(), secret)
+		}
+	}
+	assert.Equal(t, []any{"plain"}, g.task("file", args{"dest": "/mnt/it", "content": "plain"}).OK(t).At("diff", "after", "content"))
 }
 
 // cutAfter leads to a socket, and breaks each connection once the client has sent so many bytes on it.

@@ -59,6 +59,10 @@ type observation struct {
 	// target is where a link points, and entries counts what a folder holds.
 	target  string
 	entries int
+	// toFolder is set for a link that leads to a folder.
+	toFolder bool
+	// inPrivateFolder is only read for a file whose content is to change.
+	inPrivateFolder bool
 	// lacking lists the folders above the path that do not exist, the topmost first.
 	lacking []string
 	// ownerID and groupID are those that the task names.
@@ -99,7 +103,13 @@ func (t *Wish) readInstance(ctx context.Context) (have observation, err error) {
 		if err := t.readAccounts(files, &have); err != nil {
 			return err
 		}
-		if err := t.readPath(files, &have); err != nil || have.kind != absent || !have.access.Stopped {
+		if err := t.checkMounts(files, &have); err != nil || !have.access.Open() {
+			return err
+		}
+		if err := t.readPath(files, &have); err != nil {
+			return err
+		}
+		if err := t.readPrivacy(files, &have); err != nil || have.kind != absent || !have.access.Stopped {
 			return err
 		}
 		// Only a folder that has been deleted cannot be listed although it is there.
@@ -135,8 +145,9 @@ func (t *Wish) readPath(files *sftp.Client, have *observation) error {
 		return err
 	}
 	// A link to a folder, such as /var/run, serves as that folder.
-	if t.state == directory && info.Mode().Type() == fs.ModeSymlink {
-		if target, err := files.Stat(t.dest); err == nil && target.IsDir() && t.mode == nil && t.owner+t.group == "" {
+	if t.state != absent && info.Mode().Type() == fs.ModeSymlink {
+		target, err := files.Stat(t.dest)
+		if have.toFolder = err == nil && target.IsDir(); have.toFolder && t.state == directory && t.mode == nil && t.owner+t.group == "" {
 			info = target
 		}
 	}
@@ -160,6 +171,15 @@ func (t *Wish) readPath(files *sftp.Client, have *observation) error {
 	default:
 		have.kind = special
 	}
+	return err
+}
+
+func (t *Wish) readPrivacy(files *sftp.Client, have *observation) error {
+	if t.wanted == nil || t.wanted.sha256 == have.content.sha256 {
+		return nil
+	}
+	folder, err := follow(files, path.Dir(t.dest))
+	have.inPrivateFolder = folder.private
 	return err
 }
 

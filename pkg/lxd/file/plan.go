@@ -28,6 +28,8 @@ func (t *Wish) Plan(have observation) (plan module.Plan, err error) {
 		t.planDeletion(&plan, have)
 	case have.kind == link && t.wanted == nil:
 		inTheWay(fmt.Sprintf("name its target, %q, or delete it first", have.target))
+	case have.kind == link && have.toFolder:
+		inTheWay(fmt.Sprintf("it leads to the folder %q, so add the file's name to dest, or delete the link first with state absent", have.target))
 	case have.kind != absent && have.kind != link && have.kind != t.state:
 		inTheWay("check dest, or delete it first with state absent")
 	case t.state == directory && have.kind == absent:
@@ -90,7 +92,7 @@ func (t *Wish) changes(have observation, want attributes) []module.Change {
 func (t *Wish) contentChange(have observation, want attributes) module.Change {
 	const everybody = 0o004
 	change := module.Changed(nil, t.show(*t.wanted), "content")
-	change.Secret = want.mode&everybody == 0
+	change.Secret = want.mode&everybody == 0 || have.inPrivateFolder
 	if have.kind == present {
 		change.Before, change.Secret = t.show(have.content), change.Secret || have.mode&everybody == 0
 	}

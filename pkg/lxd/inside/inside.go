@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path"
 	"strconv"
 	"strings"
 
@@ -46,6 +47,8 @@ type Access struct {
 	Missing, Blocked error
 	// Stopped is set for a container whose files come straight from its root disk.
 	Stopped bool
+	// Unmounted has the paths of such a container's other disks, by device name.
+	Unmounted map[string]string
 }
 
 // Open tells whether the task can work inside the instance.
@@ -73,7 +76,13 @@ func (t *Target) Reach(ctx context.Context, forCommand bool) (Access, error) {
 	case forCommand || found.Type == string(api.InstanceTypeVM):
 		return Access{Blocked: fmt.Errorf("the instance is %s; start it first", strings.ToLower(found.Status))}, nil
 	}
-	return Access{Stopped: found.StatusCode == api.Stopped}, nil
+	access := Access{Stopped: found.StatusCode == api.Stopped, Unmounted: map[string]string{}}
+	for name, device := range found.ExpandedDevices {
+		if at := path.Join("/", device["path"]); access.Stopped && device["type"] == "disk" && at != "/" {
+			access.Unmounted[name] = at
+		}
+	}
+	return access, nil
 }
 
 // Account is a user or a group of an instance.

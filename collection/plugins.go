@@ -95,6 +95,14 @@ func describeInventory(plugin inventory.Plugin) pluginPage {
 		if own[i].Required {
 			own[i].Required, own[i].Description = false, append(own[i].Description, "It is required.")
 		}
+		// Ansible would compare the choices with a template's own text. The binary checks its value.
+		if own[i].Choices != nil {
+			var choices []string
+			for _, choice := range own[i].Choices {
+				choices = append(choices, fmt.Sprint(choice))
+			}
+			own[i].Choices, own[i].Description = nil, append(own[i].Description, "Choices: "+codeList(choices, ", "))
+		}
 	}
 	endings := []string{".yml", ".yaml"}
 	if !plugin.AnyFileName {

@@ -74,11 +74,9 @@ options:
     description:
       - V(api) has Ansible work in the instances through the connection plugin C(brisk.virt.incus). V(ssh) leaves
         C(ansible_connection) alone.
+      - 'Choices: C(ssh), C(api)'
     type: str
     default: ssh
-    choices:
-      - ssh
-      - api
   set_ansible_host:
     description:
       - Sets C(ansible_host) to the guest's own address. Turn it off to connect by name, or to set the variable in

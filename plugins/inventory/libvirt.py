@@ -39,22 +39,18 @@ options:
     description:
       - Whether a host is named after the guest's name or its UUID. The other value becomes the name of a group that
         holds only this host.
+      - 'Choices: C(name), C(uuid)'
     type: str
     default: name
-    choices:
-      - name
-      - uuid
   connection:
     description:
       - V(api) has Ansible work in the guests through C(community.libvirt.libvirt_qemu), which uses the guest agent, or
         C(community.libvirt.libvirt_lxc). These plugins are not part of this collection, so community.libvirt must be
         installed. They read the guest's name from C(ansible_host), so that variable is not set to an address.
       - V(ssh) sets C(ansible_host) to the guest's address, and leaves C(ansible_connection) alone.
+      - 'Choices: C(api), C(ssh)'
     type: str
     default: api
-    choices:
-      - api
-      - ssh
   set_ansible_host:
     description:
       - Sets C(ansible_host) to the guest's own address. Turn it off to connect by name, or to set the variable in

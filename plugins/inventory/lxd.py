@@ -47,22 +47,15 @@ options:
   state:
     description:
       - Lists only the instances in this state. A frozen one counts as running.
+      - 'Choices: C(STOPPED), C(STARTING), C(RUNNING), C(none)'
     type: str
     default: none
-    choices:
-      - STOPPED
-      - STARTING
-      - RUNNING
-      - none
   type_filter:
     description:
       - The type of instance to list.
+      - 'Choices: C(virtual-machine), C(container), C(both)'
     type: str
     default: container
-    choices:
-      - virtual-machine
-      - container
-      - both
   prefered_instance_network_interface:
     description:
       - C(ansible_host) comes from an interface whose name starts like this, or else from another of the instance's
@@ -74,11 +67,9 @@ options:
   prefered_instance_network_family:
     description:
       - The family of C(ansible_host), where the instance has both.
+      - 'Choices: C(inet), C(inet6)'
     type: str
     default: inet
-    choices:
-      - inet
-      - inet6
   groupby:
     description:
       - Maps the name of a group to a C(type) and an C(attribute), which an instance must have to be in it. The types
@@ -93,11 +84,9 @@ options:
     description:
       - V(api) has Ansible work in the instances through the connection plugin C(brisk.virt.lxd). With V(ssh), only the
         instances without an address get that plugin.
+      - 'Choices: C(ssh), C(api)'
     type: str
     default: ssh
-    choices:
-      - ssh
-      - api
   set_ansible_host:
     description:
       - Sets C(ansible_host) to the guest's own address. Turn it off to connect by name, or to set the variable in

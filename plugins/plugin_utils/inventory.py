@@ -10,10 +10,10 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any
 
-from ansible import constants, template
+from ansible import constants
 from ansible.errors import AnsibleError, AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
 from ansible.plugins.loader import connection_loader
@@ -21,12 +21,12 @@ from ansible.utils import unsafe_proxy
 
 from .binaries import BUILD
 from .call import Call
+from .conditions import TRUSTS_PLAIN_TEXT, is_malformed, read_conditions
+from .host_first import HostFirst
 from .retyped import RetypedCheck
 
 # Tells a machine from one of the same name that another source has found.
 IDENTITY = "brisk_virt_id"
-# From ansible-core 2.19 on, text is only a template if it is marked as trusted.
-TRUSTS_PLAIN_TEXT = not hasattr(template, "trust_as_template")
 # The binary may take its server from these.
 SERVER_VARIABLES = (
     "LXD_DIR LXD_SOCKET LXD_CONF INCUS_DIR INCUS_SOCKET INCUS_CONF LIBVIRT_DEFAULT_URI "
@@ -70,7 +70,7 @@ class BinaryInventory(BaseInventoryPlugin, Constructable, Cacheable):
             name = self.inventory.add_group(group["name"])
             if group["parent"]:
                 self.inventory.add_child(self.inventory.add_group(group["parent"]), name)
-        hosts = list(self._select(found["hosts"] or [], given, self._conditions(config.get(self.filter_option))))
+        hosts = list(self._select(found["hosts"] or [], given, read_conditions(self.filter_option, config.get(self.filter_option))))
         self._add_hosts(hosts, path)
         # Ansible forks for every task, and each fork would load the connection plugin anew.
         if any(host["vars"].get("ansible_connection") == self.NAME for host in hosts):
@@ -107,30 +107,26 @@ class BinaryInventory(BaseInventoryPlugin, Constructable, Cacheable):
         self._cache[key] = {"question": question, "text": text, "warnings": warnings}
         return text, warnings
 
-    def _conditions(self, written: object) -> list[str]:
-        """Read the filters. Ansible would split text at every comma, also at those inside a condition."""
-        if isinstance(written, str) and written.strip():
-            together = f"[{written.strip()}] is all"
-            return [together if TRUSTS_PLAIN_TEXT else template.trust_as_template(together)]
-        conditions = list(self.get_option(self.filter_option) or ()) if written else []
-        for number, condition in enumerate(conditions, 1):
-            if not isinstance(condition, str):
-                raise AnsibleParserError(
-                    f"{self.filter_option}: entry {number} is not text; write a condition, in quotes if it has a colon"
-                )
-        return conditions
-
     def _select(self, hosts: list[dict[str, Any]], given: dict[str, Any], filters: list[str]) -> Iterator[dict[str, Any]]:
         """Yield the hosts that pass the filters, under the names that the user's templates give them."""
         for host in hosts:
             host["vars"] = _literal(host["vars"])
-            if not host["bare"] and not all(self._holds(condition, host["vars"], host["name"]) for condition in filters):
-                continue
-            if naming := host["naming"]:
-                self.templar.available_variables = {**_literal(naming["vars"]), **self._vars}
-                name = re.sub("[{}]", "_", str(self.templar.template(given[naming["option"]])).strip())
-                host["name"], host["long_name"] = name, host["long_name"].replace(host["name"], name, 1)
-            yield host
+            # A name's template may only work for the hosts that pass, so it is not applied before a filter needs it.
+            for condition in () if host["bare"] else filters:
+                if "inventory_hostname" in condition:
+                    self._apply_naming(host, given)
+                names = {"inventory_hostname": host["name"], "inventory_hostname_short": host["name"].split(".")[0]}
+                if not self._holds(condition, {**host["vars"], **names}, host["name"]):
+                    break
+            else:
+                self._apply_naming(host, given)
+                yield host
+
+    def _apply_naming(self, host: dict[str, Any], given: dict[str, Any]) -> None:
+        if naming := host.pop("naming", None):
+            self.templar.available_variables = {**_literal(naming["vars"]), **self._vars}
+            name = re.sub("[{}]", "_", str(self.templar.template(given[naming["option"]])).strip())
+            host["name"], host["long_name"] = name, host["long_name"].replace(host["name"], name, 1)
 
     def _add_hosts(self, hosts: list[dict[str, Any]], path: str) -> None:
         compose, groups, keyed, strict = map(self.get_option, ("compose", "groups", "keyed_groups", "strict"))
@@ -146,22 +142,32 @@ class BinaryInventory(BaseInventoryPlugin, Constructable, Cacheable):
             for key, value in {**variables, IDENTITY: host["id"]}.items():
                 entry.set_variable(key, value)
             for group in host["groups"] or ():
-                self.inventory.add_child(self.inventory.add_group(group), name)
+                self.inventory.add_host(name, self.inventory.add_group(group))
             if compose or groups or keyed:
                 variables = entry.get_vars()
-                self._set_composite_vars(compose, variables, name, strict=strict)
+                with self._hosts_first():
+                    self._set_composite_vars(compose, variables, name, strict=strict)
+                    self._add_host_to_composed_groups({} if host["bare"] else groups, variables, name, strict=strict)
                 if not host["bare"]:
-                    self._add_host_to_composed_groups(groups, variables, name, strict=strict)
                     self._add_host_to_keyed_groups(keyed, variables, name, strict=strict)
         if renamed:
             listed = textwrap.shorten(", ".join(renamed), 200, placeholder=f" ... ({len(renamed)} in all)")
             self.display.warning(f"{path}: several machines have the same name, so the inventory calls these {listed}")
 
+    @contextmanager
+    def _hosts_first(self) -> Iterator[None]:
+        real: Any = self.inventory
+        self.inventory: Any = HostFirst(real)
+        try:
+            yield
+        finally:
+            self.inventory = real
+
     def _holds(self, condition: str, variables: dict[str, Any], name: str) -> bool:
         try:
             return bool(self._compose(condition, variables))
         except AnsibleError as error:
-            if self.get_option("strict"):
+            if self.get_option("strict") or is_malformed(error):
                 raise AnsibleParserError(f"cannot evaluate the filter {condition} for {name}: {error}") from None
             self.display.warning(f"the filter {condition} cannot be evaluated for some hosts, which stay in the inventory: {error}")
             return True

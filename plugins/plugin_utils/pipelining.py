@@ -94,7 +94,8 @@ class PipelinedAction(LauncherAction):
 
     def _terminal_note(self) -> Path:
         """Name the file that tells the run's later tasks, each in a process of its own, that this sudo needs a terminal."""
-        login = repr((self._play_context.remote_addr, self._play_context.port, self._get_remote_user(), self.get_become_option("become_user")))
+        users = (self._get_remote_user(), self.get_become_option("become_user"))
+        login = repr((self._play_context.remote_addr, self._play_context.port, users))
         return Path(constants.DEFAULT_LOCAL_TMP, "brisk-virt-terminal-" + hashlib.sha256(login.encode()).hexdigest())
 
     def _is_pipelining_enabled(self, module_style: str, wrap_async: bool = False) -> bool:

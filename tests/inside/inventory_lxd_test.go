@@ -139,7 +139,7 @@ func TestInventoryConnectionAndFilesOverHTTPS(t *testing.T) {
 	url, serverCert := s.HTTPS(t)
 	require.NoError(t, shared.GenCert(dir+"/client.crt", dir+"/client.key", true, shared.CertOptions{}))
 	token := strings.TrimSpace(s.CLI(t, "config", "trust", "add", "--quiet", unique("client")))
-	file := source(t, "brisk.virt.lxd", args{"url": url, "client_cert": dir + "/client.crt", "trust_token": token, "project": g.project, "connection": "api"})
+	file := source(t, "brisk.virt.lxd", args{"url": url, "client_cert": dir + "/client.crt", "trust_token": token, "project": g.project, "connection": "{{ 'API' | lower }}"})
 	result := play(t, harness.Play{Args: []string{"-i", file}, Text: `[{hosts: "all:!localhost", gather_facts: false, tasks: [{name: inside, raw: hostname}]}]`})
 	assert.Equal(t, g.name+"\n", result.Task(t, "inside")["stdout"])
 

@@ -114,3 +114,44 @@ func TestInventoryAsPeopleWriteIt(t *testing.T) {
 		assert.Empty(t, found.said)
 	})
 }
+
+func TestFiltersSeeTheNameAndMustBeWellFormed(t *testing.T) {
+	eachAnsible(t, func(t *testing.T, ansible lab.Ansible) {
+		sim := pvesim.Start(t)
+		for id, name := range map[int]string{100: "web", 101: "db", 102: "mail"} {
+			sim.AddVM(pvesim.Seed{ID: id, Config: config{"name": name}})
+		}
+		filtered := func(filters ...string) string {
+			options := args{"exclude_nodes": true, "hostname": "vm-{{ name }}", "filters": filters}
+			return source(t, "brisk.virt.proxmox", harness.Task{Args: sim.Login()}.With(options).Args)
+		}
+		found := lister{t, ansible, nil}.list(filtered("{{ proxmox_vmid > 100 }}", "inventory_hostname is match('vm-(web|db)')"))
+		assert.Equal(t, []string{"vm-db"}, found.names())
+		assert.Empty(t, found.said)
+
+		found = lister{t, ansible, nil}.try(filtered("proxmox_name = 'web'"))
+		assert.NotZero(t, found.status)
+		assert.Contains(t, found.said, "cannot evaluate the filter proxmox_name = 'web'")
+
+		found = lister{t, ansible, nil}.list(filtered("no_such_variable == 1"))
+		assert.Len(t, found.hosts, 3)
+		assert.Contains(t, found.said, "stay in the inventory")
+	})
+}
+
+func TestHostIsNotTakenForAGroupOfItsName(t *testing.T) {
+	eachAnsible(t, func(t *testing.T, ansible lab.Ansible) {
+		sim := pvesim.Start(t)
+		for id, name := range map[int]string{100: "web", 101: "db"} {
+			sim.AddVM(pvesim.Seed{ID: id, Config: config{"name": name}})
+		}
+		options := args{"exclude_nodes": true, "compose": args{"number": "proxmox_vmid"}, "groups": args{"db": "proxmox_name == 'db'", "ours": "true"}}
+		found := lister{t, ansible, nil}.list(writeFile(t, "static.ini", "[web]\nforeign\n"),
+			source(t, "brisk.virt.proxmox", harness.Task{Args: sim.Login()}.With(options).Args))
+		assert.Equal(t, []string{"db"}, found.groups["db"])
+		assert.EqualValues(t, 100, found.hosts["web"]["number"])
+		assert.NotContains(t, found.hosts["foreign"], "number")
+		assert.Equal(t, []string{"db", "web"}, found.members["ours"])
+		assert.Equal(t, []string{"db", "web"}, found.members["proxmox_all_qemu"])
+	})
+}

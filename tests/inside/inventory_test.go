@@ -22,6 +22,8 @@ type listing struct {
 	hosts map[string]map[string]any
 	// groups has each group's hosts and children, in order.
 	groups map[string][]string
+	// members has only the hosts.
+	members map[string][]string
 	// said is the warnings and errors, on one line.
 	said   string
 	status int
@@ -63,9 +65,10 @@ func (l lister) try(sources ...string) (found listing) {
 		Hostvars        map[string]map[string]any
 	}
 	require.NoError(l.t, json.Unmarshal(markedText.ReplaceAll(text, []byte("$1")), &parsed))
-	found.hosts, found.groups = parsed["_meta"].Hostvars, map[string][]string{}
+	found.hosts, found.groups, found.members = parsed["_meta"].Hostvars, map[string][]string{}, map[string][]string{}
 	delete(parsed, "_meta")
 	for name, group := range parsed {
+		found.members[name] = slices.Sorted(slices.Values(group.Hosts))
 		found.groups[name] = slices.Sorted(slices.Values(append(group.Hosts, group.Children...)))
 	}
 	return found

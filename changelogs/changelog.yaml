@@ -33,6 +33,8 @@ releases:
           With ansible-core 2.19 or later, a whole number that YAML has altered is refused, such as ``12:30``, or ``010``
           outside a mode. Quote it, or write the number that you mean, and check what 1.0.0 stored for it.
         - >-
+          A value that an unquoted comma cuts short between braces is refused, as in ``net: {net0: virtio,bridge=vmbr1}``. With ansible-core 2.19 or later, so is text that YAML reads as a time and spells anew. Quote the value, and check what 1.0.0 stored for it.
+        - >-
           ``(hidden)`` and ``********`` as input keep the stored value, and are refused where there is none. To copy
           secrets to a new object, read them with ``reveal: true``.
         - >-

@@ -10,7 +10,7 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from ansible import constants
@@ -60,7 +60,7 @@ class BinaryInventory(BaseInventoryPlugin, Constructable, Cacheable):
         self.templar.available_variables = self._vars
         given = {name: config[name] for name in self.binary_options if config.get(name) is not None}
         RetypedCheck(loader, AnsibleParserError).check(given)
-        args = {name: str(value) if name in self.host_templates else self._plain(value) for name, value in given.items()}
+        args = {name: str(value) if name in self.host_templates else self._option(name, value) for name, value in given.items()}
 
         text, warnings = self._find_cached(path, args, refresh=not cache) if self.get_option("cache") else self._find(args)
         for warning in warnings:
@@ -75,6 +75,23 @@ class BinaryInventory(BaseInventoryPlugin, Constructable, Cacheable):
         # Ansible forks for every task, and each fork would load the connection plugin anew.
         if any(host["vars"].get("ansible_connection") == self.NAME for host in hosts):
             connection_loader.get(self.NAME, class_only=True)
+
+    def set_options(self, task_keys: Any = None, var_options: Any = None, direct: Any = None) -> None:
+        """Refuse a secret of the wrong type first, since Ansible's own error would show it."""
+        for name in self.secret_options:
+            if isinstance((direct or {}).get(name), (Mapping, list)):
+                raise AnsibleParserError(f"{name} takes text, but YAML read its brackets or braces as a list or a map; quote it")
+        super().set_options(task_keys=task_keys, var_options=var_options, direct=direct)
+
+    def _option(self, name: str, value: object) -> object:
+        if name not in self.secret_options:
+            return self._plain(value)
+        # Ansible's own error would quote the secret, and so would one that is raised while it is handled.
+        with suppress(AnsibleError):
+            return self._plain(value)
+        raise AnsibleParserError(
+            f"{name} cannot be evaluated; check its template or its vault's password, or put !unsafe before text with braces"
+        )
 
     def _plain(self, value: object) -> object:
         """Evaluate templates and open vaults. A vault's content is no template."""
@@ -102,7 +119,7 @@ class BinaryInventory(BaseInventoryPlugin, Constructable, Cacheable):
         key = self.get_cache_key(path)
         entry = None if refresh else self._cache.get(key)
         if entry and entry.get("question") == question:
-            return entry["text"], entry["warnings"]
+            return entry["text"], [f"{warning} (from the cache; --flush-cache asks again)" for warning in entry["warnings"]]
         text, warnings = self._find(args)
         self._cache[key] = {"question": question, "text": text, "warnings": warnings}
         return text, warnings
@@ -141,7 +158,8 @@ class BinaryInventory(BaseInventoryPlugin, Constructable, Cacheable):
             entry = self.inventory.get_host(name)
             for key, value in {**variables, IDENTITY: host["id"]}.items():
                 entry.set_variable(key, value)
-            for group in host["groups"] or ():
+            # Ansible would add it to ungrouped by its name, and so perhaps add a group of that name instead.
+            for group in host["groups"] or ("ungrouped",):
                 self.inventory.add_host(name, self.inventory.add_group(group))
             if compose or groups or keyed:
                 variables = entry.get_vars()
@@ -173,14 +191,14 @@ class BinaryInventory(BaseInventoryPlugin, Constructable, Cacheable):
             return True
 
     def _free_name(self, host: dict[str, Any], uses: Counter[str]) -> str:
-        """Ansible would merge the host into another of the same name: one of this source, of an earlier one, or the controller."""
+        """Ansible would merge the host into another of the same name: one of this source, of an earlier one, or one of its own."""
         name: str = host["name"]
         long_name: str = host["long_name"]
         taken = self.inventory.hosts
 
         def is_free(candidate: str) -> bool:
             holder = taken[candidate].vars.get(IDENTITY) if candidate in taken else None
-            return holder in (None, host["id"]) and candidate not in constants.LOCALHOST
+            return holder in (None, host["id"]) and candidate not in (*constants.LOCALHOST, "all", "ungrouped")
 
         if (uses[name] == 1 or not long_name) and is_free(name):
             return name

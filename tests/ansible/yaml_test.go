@@ -27,6 +27,11 @@ func TestSafetyWhatYAMLAndJinjaRetypeIsRefused(t *testing.T) {
 			{"lxd_profile", `description: 1.10`, "quote it"},
 			{"lxd_fleet", `profiles: {22.10: {description: old}}`, "profiles: YAML read a key as 22.1"},
 			{"lxd_profile", `devices: {no: {type: none}}`, "devices: YAML read a key as False"},
+			{"lxd_profile", `config: {limits.cpu: 0,1}`, "config.limits.cpu: YAML ends the value at its first comma"},
+			{"proxmox_kvm", `net: {net0: virtio,bridge=vmbr1,tag=20}`, "net.net0: YAML ends the value at its first comma"},
+			{"proxmox_kvm", `tags: [null]`, "tags: an entry has no value"},
+			{"lxd_fleet", `profiles: {2024-01-05: {}}`, "profiles: YAML read the key 2024-01-05 as a date"},
+			{"lxd_profile", `config: {user.v: .inf}`, "config.user.v: YAML reads .inf"},
 			{"lxd_container", `state: absent, project: "{{ empty }}"`, "project is blank"},
 			{"lxd_container", `state: absent, project: "{{ nothing }}"`, "project is blank"},
 		}
@@ -74,6 +79,11 @@ func TestSafetyWholeNumbersThatYAMLAlteredAreRefused(t *testing.T) {
 			{"lxd_profile", `devices: {010: {type: none}}`, "devices: YAML read a key as 8"},
 			{"lxd_profile", `config: {user.at: "{{ alias }}"}`, "quote the value at " + windows + ":1:"},
 			{"lxd_profile", `config: {user.pin: "{{ pin }}"}`, "quote the value at " + vault + ":1:6"},
+			{"lxd_network", `config: {dns.search: a.example,b.example}`, "config.dns.search: YAML ends the value at its first comma"},
+			{"lxd_profile", `config: {limits.cpu:2}`, "config: YAML needs a space after a key's colon"},
+			{"lxd_profile", `config: {user.built: 2024-01-05T10:00:00Z}`, "config.user.built: YAML reads it as a time"},
+			{"lxd_profile", `description: 2024-01-05 10:00:00`, "description: YAML reads it as a time"},
+			{"proxmox_disk", `serial: 2024_01`, "drops its spelling"},
 			{"lxd_file", `dest: /etc/motd, content: hello, mode: 511`, "mode: YAML reads 511 as a decimal number"},
 		}
 		var tasks []string
@@ -82,7 +92,8 @@ func TestSafetyWholeNumbersThatYAMLAlteredAreRefused(t *testing.T) {
 				each.module, name, each.args))
 		}
 		tasks = append(tasks, fmt.Sprintf(`{brisk.virt.lxd_profile: {name: %s, url: "{{ url }}", config: {limits.processes: 1_000,
- user.at: "12:30", user.plain: 750, user.zero: 0, user.sum: "{{ alias + 1 }}"}}, check_mode: true, diff: true}`, name))
+ user.at: "12:30", user.plain: 750, user.zero: 0, user.gone: , user.a=b: null,
+ user.day: 2024-01-05, user.time: 2024-01-05T10:00:00, user.sum: "{{ alias + 1 }}"}}, check_mode: true, diff: true}`, name))
 		result := localHost(t).ok(t, harness.Play{
 			Ansible: ansible, Text: playOf(tasks...), Args: []string{"--vault-password-file", password, "-e", "@" + vault, "-e", "@" + windows},
 		})
@@ -92,7 +103,8 @@ func TestSafetyWholeNumbersThatYAMLAlteredAreRefused(t *testing.T) {
 			assert.Equal(t, "ignored", result.Tasks[i].Status, each.args)
 			assert.Contains(t, result.Tasks[i].Result["msg"], each.phrase, each.args)
 		}
-		assert.Equal(t, vars{"limits.processes": "1000", "user.at": "12:30", "user.plain": "750", "user.zero": "0", "user.sum": "751"},
+		assert.Equal(t, vars{"limits.processes": "1000", "user.at": "12:30", "user.plain": "750", "user.zero": "0", "user.sum": "751",
+			"user.day": "2024-01-05", "user.time": "2024-01-05T10:00:00"},
 			harness.Result(result.Tasks[len(refusals)].Result).At("diff", "after", "config"))
 		assert.NotContains(t, result.Output, "135724")
 		assert.NotContains(t, result.Output, strconv.Itoa(0o135724))
@@ -107,6 +119,19 @@ func TestSafetyAnInventoryFilesAlteredNumberIsRefused(t *testing.T) {
 		cmd.Env = append(cmd.Env, "ANSIBLE_COLLECTIONS_PATH="+harness.Install(t, ansible))
 		said, _ := harness.Output(t, cmd)
 		assert.Contains(t, strings.Join(strings.Fields(said), " "), "project: YAML reads a number with a leading zero")
+	})
+}
+
+func TestSafetyAnInventoryFilesMistypedSecretIsNotShown(t *testing.T) {
+	upToTheNewest(t, func(t *testing.T, ansible lab.Ansible) {
+		for written, phrase := range map[string]string{"{hunter2}": "takes text", "[hunter2]": "takes text", `"{{ hunter2 }}"`: "cannot be evaluated"} {
+			source := writeFile(t, filepath.Join(t.TempDir(), "lxd.yml"), "plugin: brisk.virt.lxd\nurl: unix:/nowhere\ntrust_token: "+written+"\n", 0o600)
+			cmd := harness.AnsibleCommand(t, ansible, "ansible-inventory", "-i", source, "--graph", "-vvv")
+			cmd.Env = append(cmd.Env, "ANSIBLE_COLLECTIONS_PATH="+harness.Install(t, ansible))
+			said, _ := harness.Output(t, cmd)
+			assert.Contains(t, strings.Join(strings.Fields(said), " "), "trust_token "+phrase)
+			assert.NotContains(t, said, "hunter2")
+		}
 	})
 }
 

@@ -131,6 +131,19 @@ func TestInventoryOfAllProjectsAndTwoServers(t *testing.T) {
 	assert.Equal(t, second.URL(), found.hosts[name+".default"]["ansible_lxd_url"])
 }
 
+func TestInstancesInNoGroupStayApartFromGroupsOfTheirName(t *testing.T) {
+	eachAnsible(t, func(t *testing.T, ansible lab.Ansible) {
+		s := anySite(t)
+		project := s.project()
+		for _, name := range []string{"web", "all"} {
+			s.create(project, name, args{"source": args{"type": "none"}})
+		}
+		found := lister{t, ansible, nil}.list(writeFile(t, "static.ini", "[web]\nforeign\n"), source(t, "brisk.virt.lxd", args{"url": s.URL(), "project": project}))
+		assert.Equal(t, []string{"all." + project, "web"}, found.members["ungrouped"])
+		assert.Equal(t, found.members["ungrouped"], found.groups["ungrouped"])
+	})
+}
+
 func TestInventoryConnectionAndFilesOverHTTPS(t *testing.T) {
 	lab.Slow(t)
 	t.Parallel()

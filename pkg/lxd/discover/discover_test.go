@@ -58,7 +58,8 @@ func TestGroupBy(t *testing.T) {
 	for _, c := range []struct {
 		kind, attribute string
 		want            bool
-	}{{"location", "one", true}, {"location", "two", false}, {"vlanid", "7", true}, {"vlanid", "8", false}, {"network_range", "10.0.0.5", true}} {
+	}{{"location", "one", true}, {"location", "two", false}, {"vlanid", "7", true}, {"vlanid", "8", false}, {"network_range", "10.0.0.5", true},
+		{"network_range", "10.0.0.0/255.255.255.0", true}, {"network_range", "10.0.0.0/255.255.255.252", false}, {"pattern", `\Z`, true}} {
 		matches, err := newMatcher(c.kind, c.attribute)
 		require.NoError(t, err)
 		assert.Equal(t, c.want, matches(machine("10.0.0.5"), map[string]uint64{"lan": 7}), c)
@@ -81,6 +82,18 @@ func TestAFiltersChoicesMayHaveSpaces(t *testing.T) {
 	g := new(guest)
 	g.Status = "Stopped"
 	assert.True(t, pairFilter("status", "running, stopped")(g))
+}
+
+func TestFiltersMayShareALine(t *testing.T) {
+	g := new(guest)
+	g.Status, g.Type, g.Description = "Stopped", "container", "the web shop"
+	for line, want := range map[string]bool{
+		"status=stopped type=container": true, "status=stopped  type=virtual-machine": false, "description=the web shop status=stopped": true,
+	} {
+		all, err := parseFilters([]string{line})
+		require.NoError(t, err)
+		assert.Equal(t, want, all.pass(g), line)
+	}
 }
 
 func TestARemoteWithoutANameIsRefused(t *testing.T) {

@@ -15,7 +15,11 @@ func (f filters) pass(g *guest) bool {
 }
 
 func parseFilters(texts []string) (all filters, err error) {
+	var single []string
 	for _, text := range texts {
+		single = append(single, splitPairs(text)...)
+	}
+	for _, text := range single {
 		key, value, isPair := strings.Cut(text, "=")
 		switch {
 		case strings.HasPrefix(text, "-") || strings.ContainsAny(key, " \t"):
@@ -28,6 +32,14 @@ func parseFilters(texts []string) (all filters, err error) {
 		}
 	}
 	return all, nil
+}
+
+// splitPairs separates filters that stand on one line, as they would after `incus list`. Other spaces belong to a value.
+func splitPairs(text string) []string {
+	if key, _, _ := strings.Cut(text, "="); strings.ContainsAny(key, " \t") {
+		return []string{text}
+	}
+	return strings.Split(regexp.MustCompile(`\s+([\w.-]+=)`).ReplaceAllString(text, "\x00$1"), "\x00")
 }
 
 // wholeMatch returns a test for values that equal text or match it as a regular expression. Unless the expression has

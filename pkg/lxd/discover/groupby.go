@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -64,7 +65,7 @@ func newMatcher(kind, attribute string) (matcher, error) {
 			return slices.Contains(slices.Collect(maps.Values(ids)), id)
 		}, nil
 	case "pattern":
-		pattern, err := regexp.Compile(attribute)
+		pattern, err := regexp.Compile(strings.NewReplacer(`\\`, `\\`, `\Z`, `\z`).Replace(attribute)) // Python writes the end as \Z
 		if err != nil {
 			return nil, fmt.Errorf("%w; for what only Python's regular expressions can do, use the option groups", err)
 		}
@@ -78,10 +79,14 @@ func newMatcher(kind, attribute string) (matcher, error) {
 	return nil, fmt.Errorf("the type %q is unknown; use location, network_range, os, pattern, profile, project, release, type or vlanid", kind)
 }
 
-// parseRange takes a single address too.
+// parseRange also takes a single address, and a netmask in place of the length.
 func parseRange(text string) (netip.Prefix, error) {
 	if address, err := netip.ParseAddr(text); err == nil {
 		return address.Prefix(address.BitLen())
+	}
+	address, mask, _ := strings.Cut(text, "/")
+	if length, bits := net.IPMask(net.ParseIP(mask).To4()).Size(); bits > 0 {
+		text = fmt.Sprint(address, "/", length)
 	}
 	return netip.ParsePrefix(text)
 }

@@ -69,14 +69,14 @@ func TestFileOnADiskOfAStoppedContainer(t *testing.T) {
 		s.CLI(t, "storage", "volume", "create", "default", volume)
 		t.Cleanup(func() { s.CLI(t, "storage", "volume", "delete", "default", volume) })
 		g := s.running()
-		g.sh("mkdir -p /srv/data /srv/database; ln -s /srv /far; ln -s ../far/data /mnt/near")
+		g.sh("mkdir -p /srv/data /srv/database; ln -s /srv /far; ln -s ../far/data /mnt/near; ln -s /srv/data/sub /mnt/sub")
 		g.CLI(t, "config", "device", "add", g.name, "data", "disk", "pool=default", "source="+volume, "path=/srv/data/")
 		g.sh("echo kept >/srv/data/real")
 		g.stop()
 		rootDisk := func() any { return g.Command("file", "pull", g.name+"/srv/data/new", "-").Run() == nil }
 		for _, options := range []args{
 			{"dest": "/srv/data/new", "content": "x"}, {"dest": "/mnt/near/new", "content": "x"},
-			{"dest": "/srv/data/real", "state": "absent"}, {"dest": "/mnt/near", "state": "directory"},
+			{"dest": "/srv/data/real", "state": "absent"}, {"dest": "/mnt/near", "state": "directory"}, {"dest": "/mnt/sub", "content": "x"},
 		} {
 			harness.Blocked(t, g.task("file", options), rootDisk, `on the disk "data"`)
 		}

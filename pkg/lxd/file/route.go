@@ -1,6 +1,7 @@
 package file
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -15,6 +16,8 @@ import (
 
 // mostLinks is Linux's limit for one path.
 const mostLinks = 40
+
+var errLoop = errors.New("is in a loop of links; repair them, or check dest")
 
 // route is where a path leads once its links are followed. A part that does not exist stays as it is.
 type route struct {
@@ -42,7 +45,7 @@ func follow(files *sftp.Client, given string) (route, error) {
 			if err != nil {
 				return found, err
 			} else if links++; links > mostLinks {
-				return found, fmt.Errorf("%s is in a loop of links; repair them, or check dest", next)
+				return found, fmt.Errorf("%s %w", next, errLoop)
 			}
 			if rest, next = append(strings.Split(target, "/"), rest...), found.real; path.IsAbs(target) {
 				next = "/"
@@ -59,20 +62,24 @@ func (t *Wish) checkMounts(files *sftp.Client, have *observation) error {
 	if len(have.access.Unmounted) == 0 {
 		return nil
 	}
-	// Only state directory follows a link at the path itself.
-	folder, name := path.Split(t.dest)
-	if t.state == directory {
-		folder, name = t.dest, ""
-	}
-	dest, err := follow(files, folder)
+	folder, err := follow(files, path.Dir(t.dest))
 	if err != nil {
 		return err
+	}
+	places := []string{path.Join(folder.real, path.Base(t.dest))}
+	// Unless a link is to be deleted, its target decides what the task may do.
+	if t.state != absent {
+		if target, err := follow(files, t.dest); err == nil {
+			places = append(places, target.real)
+		} else if !errors.Is(err, errLoop) {
+			return err
+		}
 	}
 	for _, device := range slices.Sorted(maps.Keys(have.access.Unmounted)) {
 		mount, err := follow(files, have.access.Unmounted[device])
 		if err != nil {
 			return err
-		} else if strings.HasPrefix(path.Join(dest.real, name)+"/", mount.real+"/") {
+		} else if slices.ContainsFunc(places, func(place string) bool { return strings.HasPrefix(place+"/", mount.real+"/") }) {
 			have.access.Blocked = fmt.Errorf("it is on the disk %q, which is only mounted while the instance runs; start it first", device)
 			break
 		}

@@ -25,10 +25,10 @@ warm_up()
 
 
 def _install_command(*arguments: str) -> str:
-    """Return install.sh as one line without a dollar sign, which `sudo -i` and `sudo -s` would have another shell expand."""
+    """Return install.sh as one line without $ and !, which a login shell could expand, as under `sudo -i`."""
     lines = Path(__file__).with_name("install.sh").read_text(encoding="utf-8").splitlines()
     script = ["exec <&3", shlex.join(["set", "--", *arguments]), *(line for line in lines if not line.startswith("#")), "exit"]
-    escaped = "; ".join(script).replace("\\", r"\0134").replace("$", r"\0044")
+    escaped = "; ".join(script).replace("\\", r"\0134").replace("$", r"\0044").replace("!", r"\0041")
     return shlex.join(["/bin/sh", "-c", f"exec 3<&0; printf %b {shlex.quote(escaped)} | /bin/sh"])
 
 

@@ -29,7 +29,7 @@ func TestExec(t *testing.T) {
 			failed := exec.With(script("echo out; echo err >&2; exit "+code)).Fails(t, "non-zero return code")
 			assert.Subset(t, failed, args{"rc": rc, "stdout": "out", "stderr": "err", "changed": true})
 		}
-		assert.Equal(t, 127.0, exec.With(args{"cmd": "no-such-program"}).Fails(t, `has the program "no-such-program"`)["rc"])
+		assert.Equal(t, 127.0, exec.With(args{"cmd": "no-such-program"}).Fails(t, "lacks a program")["rc"])
 
 		state := g.tree("/mnt")
 		harness.Converges(t, exec.With(args{"cmd": "touch made.1", "chdir": "/mnt", "creates": "made.*"}), state)

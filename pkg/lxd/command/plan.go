@@ -72,7 +72,7 @@ func (t *Wish) execute(ctx context.Context, have observation) error {
 	t.run.Set(module.Data{"rc": code})
 	const notFound = 127
 	if t.ran = true; code == notFound && stderr.String() == "" {
-		return fmt.Errorf("non-zero return code %d; check that the instance has the program %q", code, t.argv[0])
+		return fmt.Errorf("non-zero return code %d, which usually means that the instance lacks a program", code)
 	} else if code != 0 {
 		return fmt.Errorf("non-zero return code %d", code)
 	}

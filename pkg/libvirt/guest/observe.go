@@ -90,6 +90,9 @@ func (g *Wish) readGuest(ctx context.Context) (have snapshot, err error) {
 }
 
 func (g *Wish) Observe(ctx context.Context) (have snapshot, err error) {
+	if err := g.resolveName(ctx); err != nil {
+		return have, err
+	}
 	if have, err = g.readGuest(ctx); err != nil {
 		return have, err
 	}
@@ -102,6 +105,12 @@ func (g *Wish) Observe(ctx context.Context) (have snapshot, err error) {
 	}
 	if g.spec != nil && g.defines() {
 		if err := g.readSpec(ctx, &have); err != nil {
+			return have, err
+		}
+	}
+	if g.wish != nil && g.xml != nil {
+		g.keepSpaces(have.stored)
+		if err := cmp.Or(xmldef.CheckEncoding(g.wish, have.stored, have.live), domainxml.CheckUnits(g.wish, have.stored)); err != nil {
 			return have, err
 		}
 	}

@@ -60,6 +60,7 @@ type Wish struct {
 	// given is the task's XML. wish is the same, but nil unless the task defines the guest. With a spec, each observation
 	// builds wish anew from the spec and from beside, which is the XML alone.
 	given, wish, beside *etree.Element
+	naming              xmldef.Naming
 	// uuid is the one in the XML, if the task would not ignore it.
 	uuid string
 	// seen holds the definitions that were read last, whose secrets an error may quote.
@@ -211,12 +212,18 @@ func (g *Wish) readXML() error {
 		return nil
 	}
 	root, err := xmldef.Parse(*g.xml, "domain")
-	if err != nil && needed {
+	switch {
+	case err != nil && g.Name == "":
 		return err
-	} else if err != nil {
-		return nil //nolint:nilerr // XML that cannot be read names no other guest
+	case err != nil && needed:
+		return fmt.Errorf("%s: %w", g, err)
+	case root == nil:
+		return nil // XML that cannot be read names no other guest.
 	}
 	inXML := xmldef.Text(root, "name")
+	if g.naming = (xmldef.Naming{Padded: xmldef.Padded(*g.xml, "name"), ByOption: g.Name != ""}); g.Name != "" && g.Name == g.naming.Padded {
+		inXML = g.Name
+	}
 	if g.Name = cmp.Or(g.Name, inXML); inXML != "" && inXML != g.Name {
 		return fmt.Errorf("%s: the XML names the guest %q; make the names agree, or leave one out", g, inXML)
 	}

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -163,6 +164,11 @@ func (r *Wish) unmask(n *Network) (err error) {
 		live = n.Live.node.Source
 	}
 	r.seen = []*etree.Element{r.given, stored, live}
+	if wish := cmp.Or(r.goal.Entry, r.given); wish != nil && r.xml != nil {
+		if err := xmldef.CheckEncoding(wish, stored, live); err != nil {
+			return err
+		}
+	}
 	if r.goal.Entry != nil {
 		_, err = xmldef.Unmask(r.goal.Entry, nil)
 	} else if r.given != nil {

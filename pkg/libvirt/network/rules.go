@@ -30,6 +30,7 @@ var (
 	count     = value{Spell: xmldef.Number, Default: "0"}
 	cNumber   = value{Spell: xmldef.CNumber, Default: "0"}
 	usuallyNo = value{Default: "no"}
+	trimmed   = value{Spell: strings.TrimSpace}
 	ignored   = value{Omitted: xmldef.Ignored}
 )
 
@@ -39,9 +40,9 @@ var rules = sync.OnceValue(func() *rule {
 		Attrs:     attrs{"ipv6": usuallyNo, "trustGuestRxFilters": usuallyNo, "connections": ignored},
 		Normalize: normalizeNetwork,
 		Children: children{
-			"name":        {Text: &plain},
+			"name":        {Text: &trimmed},
 			"uuid":        {Text: &value{Spell: xmldef.UUID}, Container: true},
-			"title":       {Text: &plain, Container: true, Since: xmldef.Version(9, 7, 0)},
+			"title":       {Text: &trimmed, Container: true, Since: xmldef.Version(9, 7, 0)},
 			"description": {Text: &plain, Container: true, Since: xmldef.Version(9, 7, 0)},
 			"metadata":    xmldef.Metadata(),
 			"forward":     forwardRule(),
@@ -109,7 +110,7 @@ func dnsRule() *rule {
 			}},
 			"host": {Many: true, Key: xmldef.By("ip"), Attrs: attrs{"ip": address}, Children: children{
 				// The first name answers reverse queries.
-				"hostname": {Many: true, Ordered: true, Key: (*node).Content, Text: &plain},
+				"hostname": {Many: true, Ordered: true, Key: (*node).Content, Text: &trimmed},
 			}},
 		},
 	}

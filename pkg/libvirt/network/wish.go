@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/beevik/etree"
 	golibvirt "github.com/digitalocean/go-libvirt"
@@ -121,15 +120,6 @@ func (r *Wish) Check(run *module.Run) error {
 		xmldef.Ensure(r.goal.Definition, "name").SetText(r.goal.Name)
 	}
 	r.Name, r.given = r.goal.Name, r.goal.Definition
-	for _, root := range []*etree.Element{r.goal.Definition, r.goal.Entry} {
-		if root == nil {
-			continue
-		}
-		// libvirt would take a template's line breaks for part of the name.
-		for _, name := range append(root.FindElements("dns/host/hostname"), root.SelectElements("hostname")...) {
-			name.SetText(strings.TrimSpace(name.Text()))
-		}
-	}
 	return nil
 }
 
@@ -147,6 +137,9 @@ func (r *Wish) readDefinition(takesEntry bool) (err error) {
 	root, err := xmldef.Parse(*r.xml, roots...)
 	switch {
 	case err != nil:
+		if root != nil && root.Tag == "network" {
+			r.goal.InXML = IdentityIn(root)
+		}
 		return err
 	case root.Tag != "network":
 		r.goal.Entry = root

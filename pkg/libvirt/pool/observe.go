@@ -50,6 +50,9 @@ func (s snapshot) current() *storage.Pool {
 }
 
 func (p *Wish) Observe(ctx context.Context) (have snapshot, err error) {
+	if err := p.resolveName(ctx); err != nil {
+		return have, err
+	}
 	have, err = p.readState(ctx)
 	if err == nil && have.exists && (p.definition != nil || p.takesAway(have) || p.starts(have) || p.goal == Build) {
 		err = p.client.Read(ctx, func(rpc *libvirt.RPC) (err error) {
@@ -72,6 +75,12 @@ func (p *Wish) Observe(ctx context.Context) (have snapshot, err error) {
 		if p.definition, err = xmldef.Unmask(p.definition, have.stored); err != nil {
 			return have, err
 		}
+		if err := xmldef.CheckEncoding(p.definition, have.stored); err != nil {
+			return have, err
+		}
+	}
+	if err := p.keepSpaces(ctx, &have); err != nil {
+		return have, err
 	}
 	if p.starts(have) && kindOf(have.stored) == "dir" {
 		if err := p.readFolder(ctx, &have); err != nil {

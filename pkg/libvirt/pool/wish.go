@@ -50,7 +50,8 @@ type Wish struct {
 	// definition is nil unless the task defines the pool.
 	definition *etree.Element
 	// given is the XML of any task that has some, with the name that it came with.
-	given *etree.Element
+	given  *etree.Element
+	naming xmldef.Naming
 }
 
 func (p *Wish) Spec() argspec.Spec {
@@ -98,8 +99,13 @@ func (p *Wish) Check(run *module.Run) error {
 	defines := slices.Contains([]string{present, active, inactive}, p.goal) && !p.KeepsDefinition
 	if p.xml != nil && (defines || p.Name == "" || p.removes() || p.goal == Build) {
 		root, err := xmldef.Parse(*p.xml, "pool")
-		if err != nil {
+		if err != nil && p.Name != "" {
+			return fmt.Errorf("%s: %w", p, err)
+		} else if err != nil {
 			return err
+		}
+		if p.naming = (xmldef.Naming{Padded: xmldef.Padded(*p.xml, "name"), ByOption: p.Name != ""}); p.Name != "" && p.Name == p.naming.Padded {
+			xmldef.Ensure(root, "name").SetText(p.Name)
 		}
 		p.given = root.Copy()
 		p.Name = cmp.Or(p.Name, xmldef.Text(root, "name"))

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/storage"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
@@ -26,6 +27,11 @@ func (v *Wish) needsMaking(have snapshot) bool {
 func (v *Wish) planCreation(plan *module.Plan, have snapshot) error {
 	if err := v.checkPoolTakesContent(have); err != nil {
 		return err
+	}
+	if v.xml != nil {
+		if err := xmldef.CheckEncoding(v.definition); err != nil {
+			return err
+		}
 	}
 	if have.volume != nil {
 		v.guardUnfinished(plan, have)

@@ -51,6 +51,9 @@ type snapshot struct {
 func (s snapshot) finished() bool { return s.volume != nil && s.marker == nil }
 
 func (v *Wish) Observe(ctx context.Context) (have snapshot, err error) {
+	if err := v.keepSpaces(ctx); err != nil {
+		return have, err
+	}
 	if v.Absent() && libvirt.Fates(ctx)[v.Refs()[0]] {
 		return have, nil // It goes with its guest.
 	}

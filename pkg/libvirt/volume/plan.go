@@ -85,7 +85,7 @@ func (v *Wish) planRemoval(plan *module.Plan, have snapshot) error {
 	wipes := have.volume != nil && (v.wipe || v.Operation == Wipe)
 	var losses []module.Change
 	if have.volume != nil {
-		if key := xmldef.Text(v.definition, "key"); key != "" && key != have.volume.Key {
+		if key := xmldef.Text(v.definition, "key"); key != "" && key != have.volume.Key && xmldef.Padded(*v.xml, "key") != have.volume.Key {
 			return fmt.Errorf("it has the key %s, and the XML gives %s; make them agree, or leave xml out", have.volume.Key, key)
 		}
 		users := have.usage.Dependents(have.volume)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -22,10 +23,16 @@ func (v *Wish) Check(run *module.Run) (err error) {
 		return nil
 	}
 	if v.xml != nil && (v.Operation == Create || v.removes() || v.Name == "") {
-		if v.definition, err = xmldef.Parse(*v.xml, "volume"); err != nil {
+		if v.definition, err = xmldef.Parse(*v.xml, "volume"); err != nil && v.Name != "" {
+			return fmt.Errorf("%s: %w", v, err)
+		} else if err != nil {
 			return err
 		}
 		inXML := xmldef.Text(v.definition, "name")
+		v.naming = xmldef.Naming{Padded: xmldef.Padded(*v.xml, "name"), ByOption: v.Name != "" && v.removes(), Destroys: v.removes()}
+		if v.Name != "" && v.Name == v.naming.Padded {
+			inXML = v.Name
+		}
 		if inXML != "" && v.Name != "" && inXML != v.Name {
 			if v.removes() {
 				return fmt.Errorf("name is %q, but the XML's name is %q, so it is unclear which is meant; give only one", v.Name, inXML)
@@ -42,6 +49,13 @@ func (v *Wish) Check(run *module.Run) (err error) {
 	case v.Operation == Create:
 		if v.cloudInit != nil {
 			run.Warn("cloudinit_config is ignored beside xml or clone_source")
+		}
+		if v.xml != nil {
+			v.paddedBacking = xmldef.Padded(*v.xml, "backingStore/path")
+			_, dropped := rules().ReadWish(v.definition, math.MaxUint64)
+			for _, warning := range dropped {
+				run.Warn(fmt.Sprintf("%s: %s", v, warning))
+			}
 		}
 		if err := v.readShape(); err != nil {
 			return fmt.Errorf("%s: %w", v, err)

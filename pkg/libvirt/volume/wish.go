@@ -10,6 +10,7 @@ import (
 	"github.com/brisk-virt/brisk.virt/pkg/argspec"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt"
 	"github.com/brisk-virt/brisk.virt/pkg/libvirt/seed"
+	"github.com/brisk-virt/brisk.virt/pkg/libvirt/xmldef"
 	"github.com/brisk-virt/brisk.virt/pkg/module"
 )
 
@@ -53,6 +54,9 @@ type Wish struct {
 	capacity   uint64
 	format     string
 	isSeed     bool
+	naming     xmldef.Naming
+	// paddedBacking is the XML's backing image, if its path has spaces around it.
+	paddedBacking string
 	// download is nil without a url.
 	download *download
 	// These are for a Part. formatIsDefault means that an existing volume may have another, and looksAfresh that the file itself is read.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/beevik/etree"
 )
@@ -20,7 +21,8 @@ const (
 )
 
 // Parse reads the XML that a user gave, whose root must be one of roots. It drops the declaration,
-// comments and indentation, and never expands an entity. Errors say "line N" and the cause.
+// comments, indentation and the spaces around values, and never expands an entity. Errors say "line N" and the cause.
+// XML whose only fault is stray text is returned beside the error, since it still tells which object it describes.
 func Parse(text string, roots ...string) (*etree.Element, error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("the XML exceeds %d MiB, which is the most that libvirt takes", MaxBytes>>20)
@@ -34,22 +36,47 @@ func Parse(text string, roots ...string) (*etree.Element, error) {
 	case strings.Contains(trimmed[:min(len(trimmed), 8)], "\x00"):
 		return nil, errors.New("the XML is malformed at line 1: it seems to be UTF-16; save it as UTF-8")
 	}
-	root, err := parse(text, roots)
-	if err == nil {
-		unwrap(root, "name", "target/path", "backingStore/path")
+	if !utf8.ValidString(text) {
+		line := 1 + strings.Count(text[:strings.IndexRune(text, utf8.RuneError)], "\n")
+		return nil, fmt.Errorf("the XML is malformed at line %d: %s", line, notUTF8)
 	}
-	return root, err
+	// textAt holds the line of each element's first text.
+	line, textAt := 1, map[*etree.Element]int{}
+	root, err := parse(text, roots, func(token xml.Token, raw string, element *etree.Element) {
+		if data, isText := token.(xml.CharData); isText && textAt[element] == 0 && !isBlank(string(data)) {
+			textAt[element] = line + leadingLines(token)
+		}
+		line += strings.Count(raw, "\n")
+	})
+	if err != nil {
+		return nil, err
+	}
+	trimValues(root)
+	return root, findStrayText(root, textAt)
 }
 
-// unwrap trims the text that an editor or a template has put on a line of its own. libvirt would take the indentation
-// for a part of the name.
-func unwrap(root *etree.Element, paths ...string) {
-	for _, path := range paths {
-		if element := root.FindElement(path); element != nil && strings.Contains(element.Text(), "\n") {
-			element.SetText(strings.Trim(element.Text(), space))
+// findStrayText refuses text between elements. libvirt ignores it, so a line that starts with # would take effect.
+// The error does not quote the text, which may be a secret.
+func findStrayText(root *etree.Element, textAt map[*etree.Element]int) (err error) {
+	eachText(root, func(element *etree.Element, _ string) {
+		if line := textAt[element]; err == nil && line > 0 && hasElements(element) && !isOpaque(element) {
+			where := "<" + element.Tag + ">"
+			if isSecret(element, ownTextKey) {
+				where = "a secret value"
+			}
+			err = fmt.Errorf("the XML is malformed at line %d: %s has text beside its elements; "+
+				"write a comment as <!-- ... -->, since # starts none in XML, and write a plain < as &lt;", line, where)
 		}
-	}
+	})
+	return err
 }
+
+// asWritten reads a user's XML without trimming its values.
+func asWritten(text string) (*etree.Element, error) {
+	return scan(strings.TrimPrefix(text, "\ufeff"), skipToken)
+}
+
+func skipToken(xml.Token, string, *etree.Element) {}
 
 // isFileName tells whether text looks like a file name. Escaped or encoded XML must not pass, since errors quote a file
 // name. Base64 is long and has no dot.
@@ -61,15 +88,15 @@ func isFileName(text string) bool {
 
 // ParseDump reads XML from the daemon.
 func ParseDump(text string, roots ...string) (*etree.Element, error) {
-	root, err := parse(text, roots)
+	root, err := parse(text, roots, skipToken)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the daemon's answer: %w", err)
 	}
 	return root, nil
 }
 
-func parse(text string, roots []string) (*etree.Element, error) {
-	root, err := scan(text, func(xml.Token, string, *etree.Element) {})
+func parse(text string, roots []string, visit func(xml.Token, string, *etree.Element)) (*etree.Element, error) {
+	root, err := scan(text, visit)
 	switch {
 	case err != nil:
 		return nil, err

@@ -91,9 +91,6 @@ func FuzzParse(f *testing.F) {
 func TestWhiteSpaceThatIsNoPartOfAValue(t *testing.T) {
 	root, err := Parse("<pool><name>\r\n  a b\r\n</name><title>\n a\n</title><target><path>/srv/a\n  </path></target></pool>", "pool")
 	require.NoError(t, err)
-	assert.Equal(t, []string{"a b", "\n a\n", "/srv/a"}, []string{Text(root, "name"), Text(root, "title"), Text(root, "target/path")})
-	root, err = Parse("<volume><name>a </name></volume>", "volume")
-	require.NoError(t, err)
-	assert.Equal(t, "a ", Text(root, "name"), "a name may end in a space")
+	assert.Equal(t, []string{"a b", "a", "/srv/a"}, []string{Text(root, "name"), Text(root, "title"), Text(root, "target/path")})
 	assert.Equal(t, "52:54:00:0a:0b:0c", MAC("52:54:00:0A:0B:0C "))
 }

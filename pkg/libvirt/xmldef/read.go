@@ -40,10 +40,13 @@ func (r *reader) read(rule *Rule, element *etree.Element, name, path string) *No
 	node := &Node{Name: name, Source: element, rule: rule}
 	r.readAttrs(node, path)
 	if text := ownText(element); rule.Text != nil && strings.TrimSpace(text) != "" {
-		if !rule.Verbatim {
-			text = strings.TrimSpace(text)
+		// Spaces around a value count, since libvirt stores them and uses them.
+		if trimmed := strings.TrimSpace(text); trimmed != text && !rule.Verbatim && !isValue(element) {
+			text = trimmed
 		}
 		node.Text = rule.Text.normal(text)
+	} else if rule.Text == nil && !isBlank(text) && path != "" {
+		r.drop(join(path, ownTextStep), "that element takes no text; check whether the value belongs in an attribute")
 	}
 	r.readChildren(node, path)
 	if rule.Normalize != nil {
@@ -137,7 +140,13 @@ func (r *reader) drop(path, reason string) {
 	}
 }
 
+// ownTextStep ends a path that leads to an element's text.
+const ownTextStep = "text()"
+
 func describe(path string) string {
+	if parent, ok := strings.CutSuffix(path, "/"+ownTextStep); ok {
+		return "the text of <" + parent + ">"
+	}
 	if parent, attr, ok := strings.Cut(path, "@"); ok {
 		return strings.TrimSuffix(fmt.Sprintf("the attribute %s of <%s>", attr, strings.TrimSuffix(parent, "/")), " of <>")
 	}

@@ -6,13 +6,15 @@
 //	doc, err := xmldef.Parse(text, "pool")           // before connecting
 //	dump, err := xmldef.ParseDump(reply, "pool")
 //	doc, err = xmldef.Unmask(doc, dump)              // puts stored secrets in the place of masks
+//	err = xmldef.CheckEncoding(doc, dump)
+//	xmldef.KeepSpaces(doc, dump, text)               // undoes Parse's trimming where the daemon has the spaces too
 //	have := rule.Read(dump)
 //	want, dropped := rule.ReadWish(doc, version, have) // warn of each of dropped
 //	changes := xmldef.Changes(have, want, "xml")     // none: nothing to do
 //	xmldef.Keep(have, want)                          // carries UUID, MACs and so on into doc
 //	define(xmldef.Format(doc))
 //
-// The user's document is sent as written, plus what Keep adds. Only the comparison uses
+// The user's document is sent as Parse gives it, plus what Keep adds. Only the comparison uses
 // the normal form, [Node]. All of it takes time linear in the size of the documents.
 package xmldef
 
@@ -57,7 +59,7 @@ type Rule struct {
 	// the daemon is taken to drop the rest.
 	OtherAttrs    *Value
 	OtherChildren *Rule
-	// Text is compared without surrounding space, unless Verbatim. Nil means that text is dropped.
+	// Text is nil if text is dropped. Free text is compared without surrounding space, unless Verbatim.
 	Text     *Value
 	Verbatim bool
 

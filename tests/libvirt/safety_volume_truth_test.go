@@ -85,7 +85,8 @@ func TestSafetyFilesThatLibvirtHasNotListedAreVolumes(t *testing.T) {
 
 		// libvirt wipes as much as it believes the volume to hold.
 		write(t, p.put("grown"), noise(mib))
-		for _, path := range []string{p.path("grown"), write(t, p.path("new"), noise(mib))} {
+		// From afar, two files of one size that were written in the same clock tick look like hard links.
+		for _, path := range []string{p.path("grown"), write(t, p.path("new"), noise(2*mib))} {
 			harness.Predicts(t, p.volume(filepath.Base(path), args{"command": "wipe"}), p.content)
 			assert.Zero(t, len(bytes.Trim(read(t, path), "\x00")), path)
 		}

@@ -35,6 +35,12 @@ releases:
         - >-
           A value that an unquoted comma cuts short between braces is refused, as in ``net: {net0: virtio,bridge=vmbr1}``. With ansible-core 2.19 or later, so is text that YAML reads as a time and spells anew. Quote the value, and check what 1.0.0 stored for it.
         - >-
+          Spaces around a value in libvirt XML are removed before libvirt gets it, unless the object already has the same ones. XML without them corrects a stored value, and reports a change once. A pool that may hold data and a guest's UEFI variables stay where they are, with a warning that says what to do. If a removal is refused for spaces around ``<name>``, take them out, or give ``name`` without ``xml``.
+        - >-
+          libvirt XML is refused if it has text between elements, such as a line that starts with ``#``. Such a line used to take effect, so delete the ``#`` to keep the object as it is, or write a comment as ``<!-- -->``.
+        - >-
+          libvirt XML is refused if it has Latin-1 characters, or a guest's memory of up to 32768 without a unit, unless the object already has that value. Save the file as UTF-8, and give the unit.
+        - >-
           ``(hidden)`` and ``********`` as input keep the stored value, and are refused where there is none. To copy
           secrets to a new object, read them with ``reveal: true``.
         - >-
@@ -325,4 +331,6 @@ releases:
           ``restart_required`` of ``virt`` missed memory that another tool had given a running guest.
         - >-
           The first task on a host failed if ``become_flags`` had sudo's ``-i`` or ``-s``, or if ``ssh_config`` had ``RequestTTY force``.
+        - >-
+          ``virt_volume`` dropped misspelt and misplaced parts of ``xml`` without a warning.
     release_date: '2026-12-31'
